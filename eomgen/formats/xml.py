@@ -1,0 +1,49 @@
+"""XML files as element trees whose elements know their file and line."""
+
+import os
+from pathlib import Path
+from typing import cast
+from xml.etree.ElementTree import Element, TreeBuilder
+from xml.parsers import expat
+
+from eomgen.errors import FileError
+from eomgen.files import PathLike
+
+
+class _Located(Element):
+    place: str
+
+
+def read_xml(path: PathLike) -> Element:
+    """Return the root element of an XML file, or raise FileError with the line at fault.
+
+    Namespaces are not resolved, so tags stay as written: OpenSim's hold `::`, and URDF files
+    often use prefixes that they never declare.
+    """
+    name = repr(os.fspath(path))
+    builder = TreeBuilder(element_factory=_Located)
+    parser = expat.ParserCreate()
+
+    def start(tag: str, attributes: dict[str, str]) -> None:
+        element = cast(_Located, builder.start(tag, attributes))
+        element.place = f"{name}, line {parser.CurrentLineNumber}"
+
+    parser.StartElementHandler = start
+    parser.EndElementHandler = builder.end
+    parser.CharacterDataHandler = builder.data
+    try:
+        parser.Parse(Path(path).read_bytes(), True)
+    except OSError as error:
+        raise FileError(f"Cannot read {name}: {error.strerror}. Check the path.") from error
+    except (expat.ExpatError, LookupError, ValueError) as error:  # The last two: encodings.
+        cause = expat.ErrorString(parser.ErrorCode)
+        raise FileError(
+            f"{name}, line {parser.ErrorLineNumber}: {cause}. "
+            "Correct the XML there, and save it as UTF-8."
+        ) from error
+    return builder.close()
+
+
+def place(element: Element) -> str:
+    """Return "'file', line N" for an element from `read_xml`, to start a message with."""
+    return element.place if isinstance(element, _Located) else f"<{element.tag}>"
