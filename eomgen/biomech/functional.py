@@ -1,0 +1,133 @@
+"""Joint centres and axes from calibration movements of two marker clusters.
+
+The methods are SCoRE and SARA: Ehrig et al., J. Biomech. 39:2798 (2006) and 40:2150 (2007).
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from eomgen.errors import ArgumentError, listed, warn
+from eomgen.formats.series import Array, TimeSeries
+
+_LEAST_TURN = 0.03  # Of a singular value: about 2.5° RMS of movement.
+
+
+@dataclass(frozen=True, eq=False)
+class _Cluster:
+    """Markers that move as one body, and their places in a frame of its own."""
+
+    names: tuple[str, ...]
+    shape: Array
+
+    @classmethod
+    def of(cls, markers: TimeSeries, names: Sequence[str]) -> "_Cluster":
+        points = markers.select(names).stack()
+        if points.shape[2:] != (3,) or points.shape[1] < 3:
+            raise ArgumentError(f"A segment needs three or more 3-D markers, not {listed(names)}.")
+        whole = points[np.isfinite(points).all(axis=(1, 2))]
+        if not len(whole):
+            raise ArgumentError(f"{listed(names)} are never seen together. Leave out the worst.")
+        first = cls(tuple(dict.fromkeys(names)), whole[0] - whole[0].mean(axis=0))
+        rotation, origin = first.poses(markers)
+        if np.isnan(origin).all():
+            raise ArgumentError(f"{listed(names)} lie on a line. Add a marker that is off it.")
+        # Average the shape over the trial, so that one frame's noise does not bias every pose.
+        return cls(first.names, np.nanmean((points - origin[:, None]) @ rotation, axis=0))
+
+    def poses(self, markers: TimeSeries) -> tuple[Array, Array]:
+        """Fit a rotation and an origin to each frame's seen markers (Kabsch); NaN if too few."""
+        points = markers.stack(self.names)
+        seen = np.isfinite(points).all(axis=2, keepdims=True)
+        weights = seen / np.maximum(seen.sum(axis=1, keepdims=True), 1)
+        points = np.where(seen, points, 0)
+        middle, local = (weights * points).sum(axis=1), (weights * self.shape).sum(axis=1)
+        spread = (weights * (points - middle[:, None])).mT @ (self.shape - local[:, None])
+        u, s, vt = np.linalg.svd(spread)
+        u[:, :, 2] *= np.linalg.det(u @ vt)[:, None]
+        rotation = u @ vt
+        rotation[s[:, 1] <= 1e-3 * s[:, 0]] = np.nan  # Under three markers, or all in a line.
+        return rotation, middle - (rotation @ local[:, :, None])[:, :, 0]
+
+
+@dataclass(frozen=True, eq=False)
+class FunctionalJoint:
+    """A joint's centre, and a hinge's axis, fixed in both clusters.
+
+    `error` is the RMS distance (m) between the centre as the two clusters carry it.
+    """
+
+    error: float
+    _clusters: tuple[_Cluster, _Cluster]
+    _centers: Array
+    _axes: Array | None = None
+
+    def locate(self, markers: TimeSeries) -> TimeSeries:
+        """Return "center", and a hinge's unit "axis", in any trial that has the same markers.
+
+        They are the mean of the two clusters' estimates, or the one that is seen.
+        """
+        poses = [cluster.poses(markers) for cluster in self._clusters]
+        centers = (R @ c + p for (R, p), c in zip(poses, self._centers, strict=True))
+        channels = {"center": _mean(*centers)}
+        if self._axes is not None:
+            axis = _mean(*(R @ a for (R, _), a in zip(poses, self._axes, strict=True)))
+            channels["axis"] = axis / np.linalg.norm(axis, axis=1, keepdims=True)
+        return markers.with_channels(channels, {"center": "m"})
+
+
+def _mean(a: Array, b: Array) -> Array:
+    return np.where(np.isnan(a), b, np.where(np.isnan(b), a, (a + b) / 2))
+
+
+def fit_joint_center(
+    markers: TimeSeries, proximal: Sequence[str], distal: Sequence[str]
+) -> FunctionalJoint:
+    """Find a ball joint's centre from a movement about two or more axes."""
+    return _fit(markers, proximal, distal, hinge=False)
+
+
+def fit_joint_axis(
+    markers: TimeSeries, proximal: Sequence[str], distal: Sequence[str]
+) -> FunctionalJoint:
+    """Find a hinge's axis. The distal segment's furthest turn from its start is positive about it.
+
+    The centre is the point of the axis nearest to the two clusters.
+    """
+    return _fit(markers, proximal, distal, hinge=True)
+
+
+def _fit(
+    markers: TimeSeries, proximal: Sequence[str], distal: Sequence[str], hinge: bool
+) -> FunctionalJoint:
+    clusters = _Cluster.of(markers, proximal), _Cluster.of(markers, distal)
+    (R1, p1), (R2, p2) = (cluster.poses(markers) for cluster in clusters)
+    seen = np.isfinite(p1 + p2).all(axis=1)
+    if seen.sum() < 3:
+        raise ArgumentError("Both segments are seen in fewer than 3 frames. Record it again.")
+    # The centre is c1 in one cluster and c2 in the other: R1 c1 + p1 = R2 c2 + p2 in every frame.
+    A, b = np.concatenate([R1, -R2], axis=2)[seen].reshape(-1, 6), (p2 - p1)[seen].ravel()
+    u, s, vt = np.linalg.svd(A, full_matrices=False)
+    turns, rank = s / np.sqrt(seen.sum()), 5 if hinge else 6
+    if turns[4] < _LEAST_TURN:
+        raise ArgumentError("The joint hardly moves. Record a movement of 20° or more.")
+    if not hinge and turns[5] < _LEAST_TURN:
+        raise ArgumentError(
+            "The joint turns about one axis only, so its centre could be anywhere on it. "
+            "Record a movement about two axes, or use fit_joint_axis."
+        )
+    if hinge and turns[5] > turns[4] / 2:
+        warn("The joint turns about more than one axis, so the fitted one means little.")
+    centers = vt[:rank].T @ (u[:, :rank].T @ b / s[:rank])
+    error = float(np.linalg.norm(A @ centers - b) / np.sqrt(seen.sum()))
+    if not hinge:
+        return FunctionalJoint(error, clusters, centers.reshape(2, 3))
+
+    axes = vt[5].reshape(2, 3) / np.linalg.norm(vt[5].reshape(2, 3), axis=1, keepdims=True)
+    relative = R1[seen].mT @ R2[seen]
+    turn = relative @ relative[0].T
+    furthest = turn[np.argmin(np.trace(turn, axis1=1, axis2=2))]
+    if (furthest - furthest.T)[[2, 0, 1], [1, 2, 0]] @ axes[0] < 0:
+        axes = -axes
+    return FunctionalJoint(error, clusters, centers.reshape(2, 3), axes)

@@ -1,0 +1,97 @@
+"""Masses, mass centres and inertias of body segments, from published tables.
+
+segments.csv holds de Leva, J. Biomech. 29:1223 (1996), Table 4, and Dempster's values as in
+Winter, Biomechanics and Motor Control of Human Movement, Table 4.1. The mass is a fraction of the
+body's; the mass centre and the radii of gyration about it are fractions of the segment's length.
+"""
+
+import csv
+import math
+from dataclasses import dataclass
+from functools import cache
+from importlib import resources
+from typing import Literal
+
+from eomgen.biomech.signals import choose
+from eomgen.errors import ArgumentError, UnknownNameError, did_you_mean
+
+_STATURE_MM = {"female": 1735, "male": 1741}  # Of de Leva's mean subjects.
+_AXES = ("sagittal", "transverse", "longitudinal")
+
+
+@dataclass(frozen=True)
+class Segment:
+    """A segment between the landmarks `ends`, with its mass centre `com` metres from the first.
+
+    Inertias are about the mass centre: about the sagittal (front to back), transverse (side to
+    side, as in flexion) and longitudinal axes. One that the table lacks is None.
+    """
+
+    name: str
+    ends: str
+    mass: float
+    length: float
+    com: float
+    inertia_sagittal: float | None
+    inertia_transverse: float | None
+    inertia_longitudinal: float | None
+
+
+def de_leva(
+    segment: str,
+    body_mass: float,
+    *,
+    sex: Literal["female", "male"],
+    length: float | None = None,
+    height: float | None = None,
+    ends: str | None = None,
+) -> Segment:
+    """Return a segment of a young adult, from its `length` or else from the subject's `height`.
+
+    `ends` chooses among the table's landmarks, such as "KJC-LMAL" for a shank that ends at the
+    lateral malleolus and not at the ankle's centre.
+    """
+    choose("sex", sex, tuple(_STATURE_MM))
+    row = _row(f"de_leva_{sex}", segment, ends)
+    if length is None:
+        if height is None:
+            raise ArgumentError(f"Give the length of {segment!r}, or the subject's height.")
+        length = _metres("height", height) * float(row["length_mm"]) / _STATURE_MM[sex]
+    return _scaled(row, body_mass, length)
+
+
+def dempster(segment: str, body_mass: float, *, length: float) -> Segment:
+    """Return a segment for work in the sagittal plane: only the transverse inertia is known."""
+    return _scaled(_row("dempster", segment, None), body_mass, length)
+
+
+@cache
+def _rows() -> list[dict[str, str]]:
+    text = (resources.files("eomgen.biomech") / "segments.csv").read_text(encoding="utf-8")
+    return list(csv.DictReader(text.splitlines()))
+
+
+def _row(table: str, segment: str, ends: str | None) -> dict[str, str]:
+    rows = [row for row in _rows() if row["table"] == table]
+    name = segment.casefold().replace(" ", "_")
+    choices = {row["ends"]: row for row in rows if row["segment"] == name}
+    if not choices:
+        known = dict.fromkeys(row["segment"] for row in rows)
+        raise UnknownNameError(f"The table has no {segment!r}.{did_you_mean(segment, known)}")
+    if ends is not None and ends not in choices:
+        raise UnknownNameError(f"No {name} has the ends {ends!r}.{did_you_mean(ends, choices)}")
+    return choices[ends or next(iter(choices))]
+
+
+def _metres(what: str, value: float) -> float:
+    if not 0 < value < 3:
+        raise ArgumentError(f"The {what} is {value}. Give it in metres, above 0 and below 3.")
+    return value
+
+
+def _scaled(row: dict[str, str], body_mass: float, length: float) -> Segment:
+    if not 0 < body_mass < math.inf:
+        raise ArgumentError(f"body_mass is {body_mass}. Give the subject's mass in kilograms.")
+    mass, length = body_mass * float(row["mass"]), _metres("length", length)
+    inertias = (mass * (float(row[axis]) * length) ** 2 if row[axis] else None for axis in _AXES)
+    return Segment(row["segment"], row["ends"], mass, length, float(row["com"]) * length, *inertias)

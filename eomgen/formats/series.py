@@ -1,0 +1,200 @@
+"""Named channels on a time axis: what every reader returns and every filter takes."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from eomgen.errors import ArgumentError, UnknownNameError, did_you_mean, import_extra, listed
+
+if TYPE_CHECKING:
+    import pandas
+
+Array = NDArray[np.float64]
+
+SAME_TIME = 1e-9  # Seconds: times closer than this differ by rounding alone.
+
+
+class TimeSeries(Mapping[str, Array]):
+    """Channels by name, sampled at increasing `time`, in SI units, with NaN in the gaps.
+
+    A channel has shape (time,), or (time, 3) for a vector such as a marker; (time, 2) in a plane.
+    `units` is one unit for all channels or a mapping by name, and only labels the values.
+    `stamps` are the times as a file rounded them, where they differ from `time`.
+    """
+
+    def __init__(
+        self,
+        time: ArrayLike,
+        channels: Mapping[str, ArrayLike],
+        units: str | Mapping[str, str] = "",
+        *,
+        stamps: ArrayLike | None = None,
+    ) -> None:
+        self.time = _floats("time", time)
+        if self.time.ndim != 1 or not self.time.size or not np.isfinite(self.time).all():
+            raise ArgumentError("`time` must be a sequence of one or more finite numbers.")
+        if (back := np.flatnonzero(np.diff(self.time) <= 0)).size:
+            before, after = self.time[back[0] : back[0] + 2]
+            raise ArgumentError(f"Times must increase, but {after:g} follows {before:g}.")
+        self._channels = {name: _floats(name, values) for name, values in channels.items()}
+        count = len(self.time)
+        for name, values in self._channels.items():
+            if values.shape not in ((count,), (count, 2), (count, 3)):
+                raise ArgumentError(
+                    f"Channel {name!r} has shape {values.shape}. With {count} times "
+                    f"it must be ({count},), ({count}, 2) or ({count}, 3)."
+                )
+        self.units = {
+            name: units if isinstance(units, str) else units.get(name, "") for name in self
+        }
+        self.stamps = self.time if stamps is None else _floats("stamps", stamps)
+
+    def __getitem__(self, name: str) -> Array:
+        if name not in self._channels:
+            raise UnknownNameError(f"There is no channel {name!r}.{did_you_mean(name, self)}")
+        return self._channels[name]
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._channels
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._channels)
+
+    def __len__(self) -> int:
+        return len(self._channels)
+
+    # Mapping would compare the arrays with ==, which has no single answer.
+    __eq__ = object.__eq__
+    __hash__ = object.__hash__
+
+    def __repr__(self) -> str:
+        span = f"{self.time[0]:g} to {self.time[-1]:g} s"
+        return f"<TimeSeries: {len(self.time)} samples, {span}, of {listed(self, most=6)}>"
+
+    @property
+    def rate(self) -> float:
+        """Samples a second. Raises unless the times are evenly spaced."""
+        steps = np.diff(self.time)
+        if not steps.size:
+            raise ArgumentError("A single sample has no rate. Give a longer record.")
+        if np.ptp(steps) > 1e-4 * steps.mean():
+            raise ArgumentError(
+                f"The times are not evenly spaced: steps run from {steps.min():g} to "
+                f"{steps.max():g} s. Use resample(series, rate=...) first."
+            )
+        return float(1 / steps.mean())
+
+    def stack(self, names: Iterable[str] | None = None) -> Array:
+        """Return channels as one array: (time, channel), or (time, channel, 3) for markers."""
+        arrays = [self[name] for name in (self if names is None else names)]
+        if len({array.shape for array in arrays}) != 1:
+            raise ArgumentError("Name one or more channels of one shape: scalars, or vectors.")
+        return np.stack(arrays, axis=1)
+
+    def with_channels(
+        self, channels: Mapping[str, ArrayLike], units: str | Mapping[str, str] | None = None
+    ) -> "TimeSeries":
+        """Return other channels on the same times. Names keep their units unless given new ones."""
+        units = self.units if units is None else units
+        return TimeSeries(self.time, channels, units, stamps=self.stamps)
+
+    def select(self, names: Iterable[str]) -> "TimeSeries":
+        """Keep only these channels, in this order."""
+        names = [names] if isinstance(names, str) else names
+        return self.with_channels({name: self[name] for name in names})
+
+    def rename(self, names: Mapping[str, str]) -> "TimeSeries":
+        """Rename channels, from old name to new."""
+        self.select(names)
+        old = {names.get(name, name): name for name in self}
+        if len(old) < len(self):
+            raise ArgumentError(f"Renaming to {listed(names.values())} gives two channels a name.")
+        return self.with_channels(
+            {new: self[name] for new, name in old.items()},
+            {new: self.units[name] for new, name in old.items()},
+        )
+
+    def between(self, start: float = -np.inf, end: float = np.inf) -> "TimeSeries":
+        """Keep the samples from `start` to `end`, inclusive, by their true or rounded times."""
+        keep = (np.maximum(self.time, self.stamps) >= start - SAME_TIME) & (
+            np.minimum(self.time, self.stamps) <= end + SAME_TIME
+        )
+        if not keep.any():
+            raise ArgumentError(
+                f"No sample lies between {start:g} and {end:g} s: "
+                f"the record runs from {self.time[0]:g} to {self.time[-1]:g} s."
+            )
+        channels = {name: values[keep] for name, values in self.items()}
+        return TimeSeries(self.time[keep], channels, self.units, stamps=self.stamps[keep])
+
+    def rotated(self, rotation: ArrayLike) -> "TimeSeries":
+        """Express every 3-D vector in new axes; `rotation` maps the old axes to the new."""
+        matrix = rotation_matrix(rotation)
+        return self.with_channels(
+            {name: x @ matrix.T if x.shape[1:] == (3,) else x for name, x in self.items()}
+        )
+
+    def as_columns(self) -> "TimeSeries":
+        """Split each vector `name` into the scalars `name_x`, `name_y` and `name_z`."""
+        columns: dict[str, Array] = {}
+        units: dict[str, str] = {}
+        for name, values in self.items():
+            parts = {name: values}
+            if values.ndim == 2:
+                parts = {f"{name}_{axis}": x for axis, x in zip("xyz", values.T, strict=False)}
+            if clash := parts.keys() & columns.keys():
+                raise ArgumentError(f"Two columns would be named {listed(clash)}. Rename one.")
+            columns |= parts
+            units |= dict.fromkeys(parts, self.units[name])
+        return self.with_channels(columns, units)
+
+    def as_vectors(self) -> "TimeSeries":
+        """Join scalars such as `hip_x`, `hip_y`, `hip_z`, or `Fx`, `Fy`, `Fz`, into vectors."""
+        groups: dict[str, dict[str, str]] = {}
+        for name in self:
+            if self[name].ndim == 1 and (match := re.fullmatch(r"(.+?)[_.: ]?([xyzXYZ])", name)):
+                groups.setdefault(match[1], {})[match[2].lower()] = name
+        stems = {
+            name: stem
+            for stem, parts in groups.items()
+            for name in parts.values()
+            if {"x", "y"} <= parts.keys() and stem not in self
+        }
+        channels = {}
+        units = {stems.get(name, name): unit for name, unit in self.units.items()}
+        for name in self:
+            stem = stems.get(name, name)
+            channels[stem] = self[name]
+            if name in stems:
+                channels[stem] = self.stack(part for _, part in sorted(groups[stem].items()))
+        return self.with_channels(channels, units)
+
+    def to_pandas(self) -> "pandas.DataFrame":
+        """Return a DataFrame indexed by time, with a column for each component."""
+        pd = import_extra("pandas", "biomech")
+        table: pandas.DataFrame = pd.DataFrame(
+            dict(self.as_columns()), index=pd.Index(self.time, name="time")
+        )
+        return table
+
+
+def rotation_matrix(rotation: ArrayLike) -> Array:
+    """Return `rotation` as an array, refusing a matrix that would stretch or mirror the data."""
+    matrix = _floats("rotation", rotation)
+    if not (
+        matrix.shape == (3, 3)
+        and np.allclose(matrix @ matrix.T, np.eye(3), atol=1e-6)
+        and np.linalg.det(matrix) > 0
+    ):
+        raise ArgumentError("A rotation is a 3x3 matrix with orthonormal, right-handed columns.")
+    return matrix
+
+
+def _floats(name: str, values: ArrayLike) -> Array:
+    try:
+        return np.array(values, dtype=float)
+    except (TypeError, ValueError) as error:
+        raise ArgumentError(f"{name!r} must be an array of numbers: {error}.") from error

@@ -1,0 +1,133 @@
+"""OpenSim's setup files: their common properties, and the settings of inverse kinematics."""
+
+import math
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal, NamedTuple
+from xml.etree.ElementTree import Element
+
+from eomgen.errors import FileError
+from eomgen.files import PathLike
+from eomgen.formats.xml import place, read_xml
+
+
+class CoordinateTask(NamedTuple):
+    """Pull a coordinate toward a value (SI), the model's default, or the coordinate file."""
+
+    weight: float
+    target: float | Literal["default", "file"]
+
+
+@dataclass(frozen=True)
+class IKSetup:
+    """What an inverse kinematics setup asks for. A weight multiplies the squared error."""
+
+    marker_weights: dict[str, float]
+    coordinate_tasks: dict[str, CoordinateTask] = field(default_factory=dict)
+    time_range: tuple[float, float] = (-math.inf, math.inf)
+    marker_file: Path | None = None
+    coordinate_file: Path | None = None
+
+
+def read_ik_setup(path: PathLike) -> IKSetup:
+    """Read an InverseKinematicsTool file. Tasks that are not applied are left out."""
+    tool = section(path, "InverseKinematicsTool")
+    tasks = _child(tool, "IKTaskSet")
+    if tasks is None:
+        raise FileError(f"{place(tool)}: there is no <IKTaskSet>. Add one, with the weights.")
+    if elsewhere := tasks.get("file", "").strip():
+        tasks = section(_locate(elsewhere, path), "IKTaskSet")
+
+    markers: dict[str, float] = {}
+    coordinates: dict[str, CoordinateTask] = {}
+    for task in (element for group in tasks.findall("objects") for element in group):
+        name, kind = task.get("name", "").strip(), task.tag.casefold()
+        if not flag(task, "apply", True):
+            continue
+        [weight] = _numbers(task, "weight", [0.0])  # OpenSim's default.
+        if not 0 <= weight < math.inf:
+            raise FileError(f"{place(task)}: {name!r} has weight {weight}. Make it 0 or more.")
+        if not name or name in (markers if kind == "ikmarkertask" else coordinates):
+            raise FileError(f"{place(task)}: the name {name!r} is empty or used twice. Correct it.")
+        if kind == "ikmarkertask":
+            markers[name] = weight
+        elif kind == "ikcoordinatetask":
+            coordinates[name] = CoordinateTask(weight, _target(task))
+        else:
+            raise FileError(
+                f"{place(task)}: <{task.tag}> is not read. Use IKMarkerTask or IKCoordinateTask."
+            )
+
+    start, end = _numbers(tool, "time_range", [-math.inf, math.inf])
+    if start > end:
+        raise FileError(f"{place(tool)}: <time_range> ends before it starts. Swap its numbers.")
+    files = (file_of(tool, tag, path) for tag in ("marker_file", "coordinate_file"))
+    return IKSetup(markers, coordinates, (start, end), *files)
+
+
+def _target(task: Element) -> float | Literal["default", "file"]:
+    kind = text_of(task, "value_type").casefold()
+    if kind == "from_file" or flag(task, "from_file", False):
+        return "file"
+    if kind == "manual_value":
+        return _numbers(task, "value", [0.0])[0]
+    if kind in ("", "default_value"):
+        return "default"
+    raise FileError(
+        f"{place(task)}: <value_type> is {kind!r}. Use default_value, manual_value or from_file."
+    )
+
+
+def section(path: PathLike, tag: str) -> Element:
+    """Read a file, and return its element `tag`: the root, or one just inside it."""
+    root = read_xml(path)
+    found = root if root.tag.casefold() == tag.casefold() else _child(root, tag)
+    if found is None:
+        held = next(iter(root), root).tag
+        raise FileError(f"{place(root)}: this holds <{held}>. Give a file that holds <{tag}>.")
+    return found
+
+
+def _child(element: Element, tag: str) -> Element | None:
+    return next((child for child in element if child.tag.casefold() == tag.casefold()), None)
+
+
+def text_of(element: Element, tag: str) -> str:
+    """Return a property's text, or "" where it is absent or unassigned."""
+    child = _child(element, tag)
+    text = "" if child is None else (child.text or "").strip()
+    return "" if text.casefold() == "unassigned" else text
+
+
+def flag(element: Element, tag: str, default: bool) -> bool:
+    text = text_of(element, tag).casefold()
+    if text not in ("", "true", "false", "1", "0"):
+        raise FileError(f"{place(element)}: <{tag}> is {text!r}. Make it true or false.")
+    return text in ("true", "1") if text else default
+
+
+def _numbers(element: Element, tag: str, default: list[float]) -> list[float]:
+    text = text_of(element, tag)
+    try:
+        values = [float(word) for word in text.split()] or default
+    except ValueError:
+        values = []
+    if len(values) != len(default) or any(map(math.isnan, values)):
+        wanted = "a number" if len(default) == 1 else f"{len(default)} numbers"
+        raise FileError(
+            f"{place(element)}: <{tag}> is {text!r}. Write {wanted}, with a point for decimals."
+        )
+    return values
+
+
+def file_of(element: Element, tag: str, setup: PathLike) -> Path | None:
+    """Return the file that a property names."""
+    text = text_of(element, tag)
+    return _locate(text, setup) if text else None
+
+
+def _locate(text: str, setup: PathLike) -> Path:
+    folder = Path(setup).parent
+    named = folder / text.replace("\\", "/")
+    # OpenSim's GUI saves absolute paths, which go stale when the folder is copied.
+    return named if named.exists() or not (folder / named.name).exists() else folder / named.name
