@@ -99,6 +99,8 @@ def _owner(
             f"{plate.name!r} from {span[0]:g} to {span[1]:g} s. Check the feet's markers, units "
             "and axes, or apply the plate yourself with plate.load_on(body)."
         )
+    if len(typical) < len(feet) and typical[owner] > _REACH / 2:
+        return owner, f"the load may belong to {listed(feet.keys() - typical)}, which is not seen"
     for foot, points in feet.items():
         if foot == owner or len(time) < 2:
             continue

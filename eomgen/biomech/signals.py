@@ -134,7 +134,7 @@ def resample(
             time = series.time[start:stop]
             inside = slice(*np.searchsorted(new, [time[0] - SAME_TIME, time[-1] + SAME_TIME]))
             result[inside] = run(time, block[start:stop], new[inside])
-        channels |= _unpack(series, names, result)
+        channels |= unpack(series, names, result)
     return TimeSeries(new, {name: channels[name] for name in series}, series.units)
 
 
@@ -230,7 +230,7 @@ def _between_gaps(series: TimeSeries, run: Callable[[Array, Array], Array]) -> d
         result = np.full_like(block, np.nan)
         for start, stop in runs(_seen(block)):
             result[start:stop] = run(series.time[start:stop], block[start:stop])
-        channels |= _unpack(series, names, result)
+        channels |= unpack(series, names, result)
     return {name: channels[name] for name in series}
 
 
@@ -243,7 +243,8 @@ def _blocks(series: TimeSeries) -> Iterator[tuple[list[str], Array]]:
         yield names, np.column_stack([series[name] for name in names])
 
 
-def _unpack(series: TimeSeries, names: list[str], block: Array) -> dict[str, Array]:
+def unpack(series: TimeSeries, names: list[str], block: Array) -> dict[str, Array]:
+    """Cut columns that stand side by side back into the channels `names`."""
     channels, column = {}, 0
     for name in names:
         shape = series[name].shape[1:]

@@ -7,7 +7,15 @@ from typing import Any, Literal
 import numpy as np
 from scipy.interpolate import BSpline, make_interp_spline
 
-from eomgen.biomech.signals import Derivative, choose, differentiate, lowpass, reflect, resample
+from eomgen.biomech.signals import (
+    Derivative,
+    choose,
+    differentiate,
+    lowpass,
+    reflect,
+    resample,
+    unpack,
+)
 from eomgen.errors import ArgumentError, listed, warn
 from eomgen.formats.loads import ExternalLoad
 from eomgen.formats.series import SAME_TIME, Array, TimeSeries
@@ -47,6 +55,8 @@ def prepare_trial(
     and derivative, leaves the loads unfiltered, and may move the times.
     """
     choose("filter", filter, ("butterworth", "opensim"))
+    if not motion:
+        raise ArgumentError("The motion has no channels. Give its coordinates or points.")
     loads, opensim = tuple(loads), filter == "opensim"
     if opensim and (force_cutoff, order, corrected, derivative) != ("same", 2, True, "spline"):
         raise ArgumentError(
@@ -144,11 +154,11 @@ def _as_opensim(
     if gappy := [name for name, values in records.items() if np.isnan(values).any()]:
         raise ArgumentError(f"OpenSim's filter allows no gaps. Fill those in {listed(gappy)}.")
     start, end = np.interp([start, end], motion.time, motion.stamps)
+    names = list(motion)
     if cutoff is not None:
         half = len(motion.time) // 2
         time = reflect(motion.stamps, half)
-        padded = {name: reflect(values, half) for name, values in motion.items()}
-        splines = {name: _natural(time, values, 5) for name, values in padded.items()}
+        spline = _natural(time, reflect(np.column_stack(list(motion.values())), half), 5)
         step = np.diff(time).min()
         if np.ptp(time) / step > 100 * len(time):
             raise ArgumentError(
@@ -156,21 +166,22 @@ def _as_opensim(
                 "below the others. Use resample(motion, rate=...) first."
             )
         time = time[0] + step * np.arange(int(np.ptp(time) / step + 1e-6) + 1)
-        even = TimeSeries(time, {name: f(time) for name, f in splines.items()}, motion.units)
+        even = TimeSeries(time, unpack(motion, names, spline(time)), motion.units)
         motion = lowpass(even, cutoff, 3, corrected=False)
 
     # Each end of the range falls back to the sample at or before it.
     first, last = np.searchsorted(motion.stamps, np.add([start, end], SAME_TIME)) - 1
     time = motion.stamps[first : last + 1]
-    splines = {name: _natural(motion.stamps, values, 5) for name, values in motion.items()}
+    spline = _natural(motion.stamps, np.column_stack(list(motion.values())), 5)
     states, units = [], motion.units
     for n in range(3):
-        states.append(TimeSeries(time, {name: f(time, nu=n) for name, f in splines.items()}, units))
+        states.append(TimeSeries(time, unpack(motion, names, spline(time, nu=n)), units))
         units = {name: per_second(unit) for name, unit in units.items()}
     sampled = []
     for load in loads:
         inside = np.clip(time, *load.series.stamps[[0, -1]])
-        values = {key: _natural(load.series.stamps, x, 3)(inside) for key, x in load.series.items()}
+        vectors = _natural(load.series.stamps, load.series.stack(), 3)(inside).swapaxes(0, 1)
+        values = dict(zip(load.series, vectors, strict=True))
         sampled.append(load.with_series(TimeSeries(time, values)))
     position, velocity, acceleration = states
     return Trial(position, velocity, acceleration, tuple(sampled))

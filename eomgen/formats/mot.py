@@ -57,7 +57,7 @@ def read_mot(
     if first.casefold() != "time":
         raise file.error(names_line, f"the first column is {first!r}. It must be 'time'.")
     file.check_names(names_line, names)
-    values = file.numbers(lines, [line.cells() for line in lines], 1 + len(names))
+    values = file.numbers(lines, 1 + len(names))
     stated, _ = settings.get("nrows") or settings.get("datarows") or ("", None)
     if stated.isdecimal() and int(stated) != len(lines):
         warn(f"{file.name} has {len(lines)} rows, but says {stated}. Check that it is whole.")

@@ -15,6 +15,8 @@ from eomgen.formats.units import to_si
 
 _LABEL = re.compile(r"(.*?)\s*[\[(]([^\[\]()]*)[\])]")
 _TIME = re.compile(r"(?:time|t|timestamp|seconds)(?:_(s|sec|ms|us))?", re.IGNORECASE)
+_COMMENT = re.compile(r'\s*"?#(?!N/A|[A-Z/0]+[!?])')  # Not a spreadsheet's #DIV/0!
+_QUANTITY = re.compile(r"[-+−(]?\.?\d[\d\s.,']*(?:[eE][-+]?\d+)?\D*")
 _COUNTER = re.compile(r"(sub ?)?frame ?#?|sample", re.IGNORECASE)
 
 
@@ -33,7 +35,7 @@ def read_table(
     Times come from the column `time` (by default one called "time" or "t"), or from `rate`.
     """
     file = TextFile(path)
-    plain = [line for line in file.lines if not re.match(r'\s*"?#(?!N/A)', line.text)]
+    plain = [line for line in file.lines if not _COMMENT.match(line.text)]
     start = _first_row(file, plain)
     lines = plain[start:]
     rows = [line.cells() for line in lines]
@@ -52,9 +54,11 @@ def read_table(
     ]
     if lost := [labels[i] or f"column {i + 1}" for i in unread if _has_content(rows, i)]:
         warn(f"In {file.name}, {listed(lost)} has no name or no numbers, and is not read.")
-    for row in rows if unread else ():
-        row[:] = ["" if i in unread else cell for i, cell in enumerate(row)]
-    values = file.numbers(lines, rows, len(labels))
+    kept = {
+        line: ["" if i in unread else cell for i, cell in enumerate(row)] if unread else row
+        for line, row in zip(lines, rows, strict=True)
+    }
+    values = file.numbers(lines, len(labels), kept.__getitem__)
 
     read = [(*_split(label), values[:, i]) for i, label in enumerate(labels) if i not in unread]
     file.check_names(header, (name for name, _, _ in read))
@@ -106,8 +110,13 @@ def _labels(header: list[Line]) -> list[str]:
     above = [line.cells() for line in header[-3:]]
     if not above:
         return []
-    units = [cell.strip("[]()") for cell in above[-1]]
-    if len(above) > 1 and 2 * sum(map(bool, map(to_si, units))) > sum(map(bool, units)):
+    units = [cell.strip("[]()-") for cell in above[-1]]
+    known = sum(map(bool, map(to_si, units)))
+    if len(above) > 1 and (
+        2 * known > sum(map(bool, units))
+        or (len(above[-2]) == len(units) and any(map(_TIME.fullmatch, above[-2])) and known)
+        or not any(units)
+    ):
         above.pop()
     else:
         units = []
@@ -117,7 +126,7 @@ def _labels(header: list[Line]) -> list[str]:
     while labels and not labels[-1]:
         labels.pop()
     for i, unit in enumerate(units[: len(labels)]):
-        labels[i] += f" [{unit}]" if unit and labels[i] else ""
+        labels[i] += f" [{unit}]" if unit and labels[i] and not _split(labels[i])[1] else ""
     return [re.sub(r"^'(?=[-=+@])", "", label) for label in labels]  # See spreadsheet_text.
 
 
@@ -145,7 +154,8 @@ def _has_content(rows: list[list[str]], column: int) -> bool:
 
 
 def _is_text(rows: list[list[str]], column: int) -> bool:
-    numeric = any(is_number(row[column]) for row in rows if column < len(row))
+    """Tell notes from numbers, even ones like "1 234 N", which must be refused and not dropped."""
+    numeric = any(_QUANTITY.fullmatch(row[column]) for row in rows if column < len(row))
     return not numeric and _has_content(rows, column)
 
 

@@ -4,7 +4,8 @@ import csv
 import os
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -29,7 +30,7 @@ class Line(NamedTuple):
         text = self.text
         bare = re.sub(r'"[^"]*"', "_", text) if '"' in text else text
         separator = next((mark for mark in ";|" if mark in bare), None)
-        if separator is None and "\t" in bare and not re.search(r",\t|\t,", bare):
+        if separator is None and "\t" in bare and ",\t" not in bare and "\t," not in bare:
             separator = "\t"
         elif separator is None and "," in bare:
             words = bare.split()
@@ -89,18 +90,25 @@ class TextFile:
         if twice := [name for name, count in Counter(names).items() if count > 1]:
             raise self.error(line, f"{listed(twice)} names two columns. Rename one of them.")
 
-    def numbers(self, lines: Sequence[Line], rows: Sequence[list[str]], width: int) -> Array:
-        """Convert the cells of `lines` to an array of `width` columns, with NaN for the gaps."""
-        if not rows:
+    def numbers(
+        self, lines: Sequence[Line], width: int, split: Callable[[Line], list[str]] = Line.cells
+    ) -> Array:
+        """Convert `lines` to an array of `width` columns, with NaN for the gaps."""
+        if not lines:
             raise self.error(self.lines[-1], "no rows of numbers follow. Export the file again.")
+        with suppress(ValueError):  # Most files are full rows of plain numbers: read those fast.
+            values = np.loadtxt([line.text for line in lines], comments=None, ndmin=2)
+            if values.shape == (len(lines), width) and not np.isinf(values).any():
+                return values
+        rows = [split(line) for line in lines]
         values = np.empty((len(rows), width))
         commas = []
         for index, (line, row) in enumerate(zip(lines, rows, strict=True)):
             if len(row) < width or any(row[width:]):
                 raise self.error(
                     line,
-                    f"there are {len(row)} values for {width} columns. Give each column one "
-                    "value, with NaN for a gap, and separate them by tabs.",
+                    f"there are {width} columns, but this row fills {len(row)}. Give each column "
+                    "one value, with NaN for a gap, and remove other text.",
                 )
             try:
                 values[index] = [float(cell or "nan") for cell in row[:width]]

@@ -38,19 +38,22 @@ def read_trc(path: PathLike) -> TimeSeries:
         del lines[0]
 
     width = 2 + 3 * len(names)
-    rows = [line.cells() for line in lines]
-    for line, row in zip(lines, rows, strict=True):
+
+    def split(line: Line) -> list[str]:
+        row = line.cells()
         # Some programs end a row at its last seen marker. Between spaces, that is ambiguous.
         if "\t" in line.text and len(row) % 3 == 2 and count == len(names):
             row += [""] * (width - len(row))
-    values = file.numbers(lines, rows, width)
-    if frames is not None and frames != len(rows):
-        warn(f"{file.name} has {len(rows)} frames, but says {frames:g}. Check that it is whole.")
+        return row
+
+    values = file.numbers(lines, width, split)
+    if frames is not None and frames != len(lines):
+        warn(f"{file.name} has {len(lines)} frames, but says {frames:g}. Check that it is whole.")
 
     time = file.times(lines, values[:, 1], rate)
     if rate and len(time) > 2 and abs(np.median(np.diff(time)) * rate - 1) > 0.1:
         warn(f"The times in {file.name} do not fit its DataRate of {rate:g}. The times are used.")
-    positions = values[:, 2:].reshape(len(rows), -1, 3) * unit[1]
+    positions = values[:, 2:].reshape(len(lines), -1, 3) * unit[1]
     if zeroed := [name for i, name in enumerate(names) if _blank_zeros(positions[:, i])]:
         warn(f"In {file.name}, {listed(zeroed)} jump to (0, 0, 0). Those frames are read as gaps.")
     positions[np.isnan(positions).any(axis=2)] = np.nan

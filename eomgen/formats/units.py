@@ -12,7 +12,7 @@ _SPELLINGS = {
     ("s", 1.0): "s sec secs second seconds",
     ("s", 1e-3): "ms msec milliseconds",
     ("s", 1e-6): "us μs microseconds",
-    ("s", 60.0): "min minutes",
+    ("s", 60.0): "minutes",  # Not "min": "force (min)" is a minimum.
     ("rad", 1.0): "rad radian radians",
     ("rad", math.pi / 180): "deg degree degrees °",
     ("N", 1.0): "n newton newtons",

@@ -89,7 +89,8 @@ def test_a_foot_across_two_plates_gets_their_sum():
 
 
 @pytest.mark.parametrize(
-    ("right", "left", "doubt"), [(0.15, -0.15, "'left' seems to be on"), (0.3, -1, "partly off")]
+    ("right", "left", "doubt"),
+    [(0.15, -0.15, "'left' seems to be on"), (0.3, -1, "partly off"), (-0.15, np.nan, "not seen")],
 )
 def test_a_doubtful_contact_warns(right, left, doubt):
     with pytest.warns(EomgenWarning, match=f"goes to 'right', but .*{doubt}"):

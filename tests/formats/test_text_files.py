@@ -104,20 +104,22 @@ class TestAsPeopleSaveThem:
         (bm.read_trc, TRC, "1001.5", "1,001", "line 8: the comma in '1,001'"),
         (bm.read_trc, TRC, "0.033", "0.010", "line 9: time 0.01 follows 0.017"),
         (bm.read_trc, TRC, "0.033", "", "line 9: the time is missing"),
-        (bm.read_trc, TRC, "\t-38\n", "", "line 10: there are 7 values for 8 columns"),
-        (bm.read_trc, TRC.replace("\t", " "), "1001.5 21 -31", "", "line 8: there are 5 values"),
+        (bm.read_trc, TRC, "\t-38\n", "", "line 10: .* 8 columns, but this row fills 7"),
+        (bm.read_trc, TRC.replace("\t", " "), "1001.5 21 -31", "", "line 8: .* fills 5"),
         (bm.read_trc, MOT, "", "", "line 1: .* Is it a TRC file"),
         (bm.read_mot, MOT, "inDegrees=yes\n", "", "line 5: .* whether angles are in degrees"),
         (bm.read_mot, MOT, "=yes", "=maybe", "line 5: inDegrees is 'maybe'"),
         (bm.read_mot, MOT, "endheader", "", "no 'endheader'"),
         (bm.read_mot, MOT, "version=1", "DataType=Vec3", "line 2: DataType"),
-        (bm.read_mot, MOT, "45.0", "45\t7", "line 9: there are 4 values for 3 columns"),
+        (bm.read_mot, MOT, "45.0", "45\t7", "line 9: .* 3 columns, but this row fills 4"),
         (bm.read_mot, MOT, "45.0", "inf", "line 9: a value is infinite"),
         (bm.read_table, TABLE, "Time", "Frame", "line 1: .* rate="),
         (bm.read_table, TABLE, "[ms]", "[mm]", "line 1: 'Time' is in mm"),
         (bm.read_table, TABLE + "mean\t1\t2\n", "", "", "line 5: 'mean' is not a number"),
         (bm.read_table, TABLE, "1.5\t90", "?\t?", "line 2: '\\?' is not a number"),
         (bm.read_table, "t;F\n0;1,234\n1;2,345\n", "", "", "line 2: the comma in '1,234'"),
+        (bm.read_table, TABLE, "10\t", "#DIV/0!\t", "line 3: '#DIV/0!' is not a number"),
+        (bm.read_table, "t;x;F\n0;1;1 234\n1;1;2 345\n", "", "", "line 2: '1 234' is not a number"),
         (bm.read_table, "0 1\n1 2\n", "", "", "line 1: no column names"),
         (bm.read_table, "\n\n", "", "", "is empty"),
     ],
@@ -205,6 +207,21 @@ def test_tables_with_titles_gaps_and_a_row_of_units(save):
     text = "Trial 3\nRate,100\n\nTime,x,y\ns,mm,N\n0,,\n# stumble\n0.01,NA,2\n0.02,3,#N/A\n"
     table = bm.read_table(save(text))
     assert_allclose(table.stack(), [[np.nan, np.nan], [np.nan, 2], [0.003, np.nan]])
+
+
+@pytest.mark.parametrize(
+    "header", ["# time x[mm] n m", "time,x,n,m\n[s],[mm],-,-", "time,x[mm],n,m\n-,-,-,-"]
+)
+def test_other_headers(save, header):
+    table = bm.read_table(save(header + "\n0,5,1,2\n1,6,3,4\n"))
+    assert list(table) == ["x", "n", "m"]
+    assert_allclose(table["x"], [0.005, 0.006])
+
+
+def test_brackets_that_hold_no_unit_stay_in_the_name(save):
+    table = bm.read_table(save("time,force (min),gyro (deg/s)\n0,2,180\n"))
+    assert table.units == {"force (min)": "", "gyro": "rad/s"}
+    assert_allclose(table.stack(), [[2, np.pi]])
 
 
 def test_a_table_with_markers_above_their_axes(save):
