@@ -1,0 +1,1 @@
+"""Kinematics, Newton-Euler, articulated bodies and Lagrange, on the graph. Yields Equations."""

@@ -1,0 +1,1 @@
+"""What users declare: bodies, joints, loads, constraints and measures, in SymPy's terms."""

@@ -1,0 +1,1 @@
+"""Vectors, poses, motions, forces and inertias, generic in the scalar."""

@@ -1,0 +1,197 @@
+"""What every derivation yields, and what follows from that however it was derived."""
+
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+
+import sympy as sp
+
+from eomgen.dynamics.constraints import Constraints
+from eomgen.dynamics.elimination import Elimination
+from eomgen.dynamics.geometry import Geometry
+from eomgen.dynamics.kernels import constrained_solve
+from eomgen.dynamics.motion import Motion
+from eomgen.dynamics.variables import Role
+from eomgen.errors import LimitError, ModelError
+from eomgen.graph.nodes import Node, Scalar
+from eomgen.graph.passes import Substitution
+from eomgen.model.bodies import Body
+from eomgen.model.loads import Effort, Push
+from eomgen.model.parts import mentions
+
+MAX_ELIMINATION_DEPTH = 30  # Past this, straight-line elimination loses to the alternatives.
+MAX_MASS_ENTRIES = 50_000  # Above the diagonal, structural zeros aside: a chain of about 315.
+
+
+class Derivation:
+    """The equations q' = `qdot`, M u' = `forcing` and z' = `zdot` of one model, as nodes.
+
+    A subclass supplies `motion`, `residual` and `_mass_matrix`. Each result is built on first use.
+    """
+
+    motion: Motion
+
+    def __init__(self, geometry: Geometry) -> None:
+        self.geometry = geometry
+        self.layout = geometry.layout
+        self.variables = geometry.variables
+        self.graph = geometry.graph
+        self.qdot = geometry.qdot
+
+    @cached_property
+    def residual(self) -> list[Scalar]:
+        """M u' - forcing: the generalised forces that must be added to produce u'."""
+        raise NotImplementedError
+
+    def _mass_matrix(self) -> list[list[Scalar]]:
+        raise NotImplementedError
+
+    @cached_property
+    def mass_matrix(self) -> list[list[Scalar]]:
+        if self.mass_entries > MAX_MASS_ENTRIES:
+            raise LimitError(
+                f"The mass matrix of {self.layout.model.name!r} has {self.mass_entries:,} distinct "
+                f"entries, and the limit is {MAX_MASS_ENTRIES:,}. Forward and inverse dynamics by "
+                "Newton-Euler do without it, unless the model has couplings or constraints."
+            )
+        return self._mass_matrix()
+
+    @cached_property
+    def forcing(self) -> list[Scalar]:
+        return [-x for x in self.variables.coasting.each(self.residual)]
+
+    @cached_property
+    def zdot(self) -> list[Scalar]:
+        """The first-order states' rates, which may hold u'."""
+        return self.motion.rate.each(self.variables.z)
+
+    @cached_property
+    def constraints(self) -> Constraints:
+        return Constraints(self.motion)
+
+    @cached_property
+    def depths(self) -> dict[int, int]:
+        """For each speed, from the root outward: how many speeds lie on its way to the ground."""
+        index = {u: i for i, u in enumerate(self.layout.u)}
+        below: dict[Body, int] = {}
+        depths = {}
+        for joint in self.layout.tree:
+            depth = below.get(joint.parent.body, 0)
+            for u in joint.speeds:
+                if u in index:
+                    depths[index[u]] = depth = depth + 1
+            below[joint.child.body] = depth
+        return depths
+
+    @property
+    def mass_entries(self) -> int:
+        return sum(self.depths.values())
+
+    @property
+    def is_shallow(self) -> bool:
+        return max(self.depths.values(), default=0) <= MAX_ELIMINATION_DEPTH
+
+    @property
+    def has_linear_time_solution(self) -> bool:
+        return False
+
+    def check(self) -> None:
+        """Raise now for whatever is wrong with the loads, constraints or rates."""
+        _ = self.constraints, self.actions
+        for state in self.variables.z:
+            try:
+                self.motion.rate(state)
+            except ModelError as error:
+                raise ModelError(f"Rate {state.data.name!r}: {error}") from None
+
+    @cached_property
+    def actions(self) -> list[Push | Effort]:
+        """Every load's actions, each checked."""
+        actions, faults = [], []
+        for load in self.layout.loads:
+            for action in load.actions():
+                try:
+                    self._check(action)
+                except ModelError as error:
+                    faults.append(f"{load.title}: {error}")
+                actions.append(action)
+        if faults:
+            raise ModelError("\n".join(dict.fromkeys(faults)))
+        return actions
+
+    def _check(self, action: Push | Effort) -> None:
+        lower, roles = self.motion.lower.each, self.variables.roles
+        if isinstance(action, Push):
+            point = action.point if isinstance(action.point, sp.MatrixBase) else []
+            values = lower([*action.force, *action.couple, *point])
+        else:
+            values = lower([action.value, action.along])
+            if roles(values[1:]) & Role.SPEED:
+                raise ModelError("its energy depends on a speed. Use a Force or a Damper for that.")
+        if roles(values) & (Role.ACCELERATION | Role.MULTIPLIER):
+            raise ModelError(
+                "it depends on an acceleration, and loads may not. "
+                "Declare that inertia as a body or an armature."
+            )
+
+    def lower(self, expressions: Iterable[sp.Expr], title: str = "The expression") -> list[Scalar]:
+        """Return users' expressions as nodes, which may hold u' and the multipliers."""
+        expressions = list(expressions)
+        layout, known = self.layout, self.constraints.symbols
+        held = (x for e in expressions for x in mentions(e))
+        if faults := list(dict.fromkeys(layout.strangers(title, held, known))):
+            raise ModelError("\n".join(faults))
+        return self.motion.lower.each(expressions)
+
+    def accelerations(
+        self, tau: Sequence[Scalar] | None = None
+    ) -> tuple[list[Scalar], list[Scalar]]:
+        """Return u' and the multipliers, with the generalised forces `tau` added to the loads."""
+        n = len(self.variables.u)
+        tau = [0] * n if tau is None else tau
+        if not self.constraints:
+            return self.free_accelerations(tau), []
+        f = [a + b for a, b in zip(self.forcing, tau, strict=True)]
+        (solution,) = self.solve([[*f, *(-b for b in self.constraints.bias)]])
+        return solution[:n], solution[n:]
+
+    def free_accelerations(self, tau: Sequence[Scalar]) -> list[Scalar]:
+        """Return M⁻¹ (forcing + tau), with any constraints left out."""
+        f = [a + b for a, b in zip(self.forcing, tau, strict=True)]
+        if self.is_shallow:
+            return self.elimination.solve(f)
+        return constrained_solve(self.graph, self.mass_matrix, [], [f])[0]
+
+    @cached_property
+    def elimination(self) -> Elimination:
+        return Elimination(self.mass_matrix, list(self.depths)[::-1], self.variables.u)
+
+    def solve(self, sides: Sequence[Sequence[Scalar]]) -> list[list[Scalar]]:
+        """Solve M x + Aᵀ y = f and A x = g numerically. Each side is f, g and gives x, y."""
+        n, weights = len(self.variables.u), self.constraints.weights
+
+        def weighted(vector: Sequence[Scalar]) -> list[Scalar]:
+            return [*vector[:n], *(w * x for w, x in zip(weights, vector[n:], strict=True))]
+
+        A = [[w * a for a in row] for w, row in zip(weights, self.constraints.matrix, strict=True)]
+        solutions = constrained_solve(self.graph, self.mass_matrix, A, [*map(weighted, sides)])
+        return [*map(weighted, solutions)]
+
+    def solved(self, values: Sequence[Scalar]) -> list[Scalar]:
+        """Put the model's own u' and multipliers into `values`."""
+        if not self.variables.roles(values) & (Role.ACCELERATION | Role.MULTIPLIER):
+            return list(values)
+        return self._solution.each(values)
+
+    @cached_property
+    def _solution(self) -> Substitution:
+        udot, multipliers = self.accelerations()
+        unknowns = [*self.variables.udot, *self.constraints.multipliers]
+        return Substitution(dict(zip(unknowns, [*udot, *multipliers], strict=True)))
+
+    def landmarks(self) -> dict[Node, str]:
+        """Name the nodes of `forcing` that have a physical meaning."""
+        return {}
+
+    def inertia_scales(self) -> list[Scalar]:
+        """Return, for each speed, a size against which its inertia counts as nothing."""
+        raise NotImplementedError

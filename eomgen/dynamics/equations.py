@@ -1,0 +1,142 @@
+"""`derive`, and the equations that it returns."""
+
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import Any
+
+import sympy as sp
+
+from eomgen.dynamics import measures, terms
+from eomgen.dynamics.derivation import Derivation
+from eomgen.dynamics.geometry import Geometry
+from eomgen.dynamics.lagrange import Lagrange
+from eomgen.dynamics.newton_euler import NewtonEuler
+from eomgen.dynamics.steps import Steps, steps
+from eomgen.errors import ArgumentError, LimitError, did_you_mean
+from eomgen.graph.closed_form import closed_forms
+from eomgen.graph.nodes import Scalar
+from eomgen.model.layout import Layout
+from eomgen.model.model import Model
+from eomgen.model.quantities import flatten
+
+METHODS: dict[str, Callable[[Geometry], Derivation]] = {
+    "newton-euler": NewtonEuler,
+    "lagrange": Lagrange,
+}
+
+
+class Equations:
+    """q' = `kinematics` and `mass_matrix` u' = `forcing`. Each is computed when first asked for."""
+
+    def __init__(self, layout: Layout, method: str) -> None:
+        self._layout = layout
+        self.method = method
+        self.name = layout.model.name
+        self.q, self.u, self.z = _column(layout.q), _column(layout.u), _column(layout.z)
+        self.inputs, self.parameters = _column(layout.inputs), _column(layout.parameters)
+
+    def __repr__(self) -> str:
+        return f"<Equations of {self.name!r} by {self.method}: {len(self.u)} speeds>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return derive, (self._layout.model, self.method)
+
+    @property
+    def model(self) -> Model:
+        """A copy of the model, as it was when derived."""
+        return self._layout.model.copy()
+
+    def _derivation(self) -> Derivation:
+        """Start a new graph, so that no result depends on what was asked before it."""
+        return METHODS[self.method](Geometry(self._layout))
+
+    @cached_property
+    def _shared(self) -> Derivation:
+        """The graph behind the closed forms, which are canonical."""
+        return self._derivation()
+
+    @cached_property
+    def steps(self) -> Steps:
+        """The same equations as a sequence of named intermediates, at any size."""
+        return steps(self._derivation())
+
+    @cached_property
+    def kinematics(self) -> sp.ImmutableMatrix:
+        """q', in q and u."""
+        return self._closed("kinematics", self._shared.qdot)
+
+    @cached_property
+    def rates(self) -> sp.ImmutableMatrix:
+        """z', the rates of the first-order states."""
+        return self._closed("rates", self._shared.zdot)
+
+    @cached_property
+    def mass_matrix(self) -> sp.ImmutableMatrix:
+        return self._closed_rows("mass_matrix", self._shared.mass_matrix)
+
+    @cached_property
+    def forcing(self) -> sp.ImmutableMatrix:
+        """`gravity_forces` - `coriolis_matrix` u + the other loads."""
+        return self._closed("forcing", self._shared.forcing)
+
+    @cached_property
+    def gravity_forces(self) -> sp.ImmutableMatrix:
+        return self._closed("gravity_forces", terms.gravity_forces(self._shared.motion))
+
+    @cached_property
+    def coriolis_matrix(self) -> sp.ImmutableMatrix:
+        """The C for which M' - 2 C is skew."""
+        return self._closed_rows("coriolis_matrix", terms.coriolis_matrix(self._shared.motion))
+
+    @cached_property
+    def lagrangian(self) -> sp.Expr:
+        """Kinetic less potential energy."""
+        motion = self._shared.motion
+        (T,), (V,) = measures.kinetic_energy(motion, None), measures.potential_energy(motion, None)
+        return self._closed("lagrangian", [T - V])[0]
+
+    def closed_form(self, expression: Any) -> Any:
+        """Return a scalar or matrix of measures in the model's symbols. It keeps u'."""
+        entries, shape = flatten(expression, len(self.u))
+        column = self._closed("expression", self._shared.lower(entries))
+        if len(shape) > 2:
+            return sp.ImmutableDenseNDimArray(list(column), shape)
+        return column.reshape(*shape) if shape[1:] else column if shape else column[0]
+
+    def _closed(self, what: str, values: Sequence[Scalar]) -> sp.ImmutableMatrix:
+        d = self._shared
+        v = d.variables
+        try:
+            return _column(
+                closed_forms(values, [*v.udot, *v.u, *v.inputs, *d.constraints.multipliers])
+            )
+        except LimitError as error:
+            raise LimitError(
+                f"The {what} of {self.name!r} is too long for a closed form. {error} "
+                "Read the equations as `steps`, or compile them."
+            ) from None
+
+    def _closed_rows(self, what: str, rows: Sequence[Sequence[Scalar]]) -> sp.ImmutableMatrix:
+        return self._closed(what, [x for row in rows for x in row]).reshape(len(rows), len(self.u))
+
+
+def derive(model: Model, method: str = "newton-euler") -> Equations:
+    """Return a model's equations of motion, by "newton-euler" or "lagrange".
+
+    Every fault in the model is reported here. Later changes to the model leave the result alone.
+    """
+    if not isinstance(model, Model):
+        raise ArgumentError(f"This needs a Model, not {model!r}.")
+    if method not in METHODS:
+        raise ArgumentError(f"There is no method {method!r}.{did_you_mean(method, METHODS)}")
+    equations = Equations(Layout(model), method)
+    equations._shared.check()
+    return equations
+
+
+def as_equations(stage: Model | Equations) -> Equations:
+    return stage if isinstance(stage, Equations) else derive(stage)
+
+
+def _column(entries: Sequence[sp.Expr]) -> sp.ImmutableMatrix:
+    return sp.ImmutableMatrix(len(entries), 1, list(entries))

@@ -1,0 +1,115 @@
+"""The Lagrange derivation: from energies and virtual work.
+
+It is a second opinion, so it uses none of Newton-Euler's recursions. Velocities come from
+differentiating poses in the ground.
+"""
+
+from collections.abc import Callable
+from fractions import Fraction
+from functools import cached_property
+
+from eomgen.dynamics import measures
+from eomgen.dynamics.derivation import Derivation
+from eomgen.dynamics.geometry import Geometry
+from eomgen.dynamics.motion import Motion
+from eomgen.dynamics.newton_euler import NewtonEuler
+from eomgen.errors import LimitError
+from eomgen.graph.derivatives import Tangent, gradient, jacobian, pull_back
+from eomgen.graph.nodes import Scalar
+from eomgen.graph.passes import Substitution
+from eomgen.model.bodies import Body, Frame, ground
+from eomgen.model.loads import Push
+from eomgen.spatial.algebra import Pose, Twist
+from eomgen.spatial.vectors import Vector
+
+MAX_SPEEDS = 100
+Rate = Callable[[Scalar], Scalar]
+
+
+class DifferentiatedMotion(Motion):
+    @cached_property
+    def _poses(self) -> dict[Body, Pose]:
+        frame, poses = self.geometry.frame, {ground: Pose()}
+        for joint in self.layout.tree:
+            mount = poses[joint.parent.body] * frame(joint.parent)
+            poses[joint.child.body] = (
+                mount * self.geometry.poses[joint] * frame(joint.child).inverse()
+            )
+        return poses
+
+    def pose(self, frame: Frame) -> Pose:
+        return self._poses[frame.body] * self.geometry.frame(frame)
+
+    def twist(self, frame: Frame) -> Twist:
+        return _twist(self.pose(frame), self.rate)
+
+    def spin(self, frame: Frame) -> Vector:
+        return _spin(self.pose(frame), self.rate)
+
+
+def _twist(pose: Pose, rate: Rate) -> Twist:
+    return Twist((pose.rotation.map(rate) * pose.rotation.T).axial(), pose.position.map(rate))
+
+
+def _spin(pose: Pose, rate: Rate) -> Vector:
+    return (pose.rotation.T * pose.rotation.map(rate)).axial()
+
+
+class Lagrange(Derivation):
+    def __init__(self, geometry: Geometry) -> None:
+        super().__init__(geometry)
+        if len(self.variables.u) > MAX_SPEEDS:
+            raise LimitError(
+                f"Lagrange's method takes at most {MAX_SPEEDS} speeds, and "
+                f'{self.layout.model.name!r} has {len(self.variables.u)}. Use "newton-euler".'
+            )
+        # Energies do not reveal reactions: those come from the balance of each body.
+        self._balances = NewtonEuler(geometry)
+        self.motion = DifferentiatedMotion(geometry, self._balances.reaction)
+
+    @cached_property
+    def residual(self) -> list[Scalar]:
+        """Nᵀ (d/dt ∂T/∂q' - ∂T/∂q + ∂V/∂q - Q), with q' = N u."""
+        q, motion = self.variables.q, self.motion
+        qdot = self.graph.variables(len(q))
+        rate = Tangent({self.variables.t: 1, **dict(zip(q, qdot, strict=True))})
+        slopes = gradient(self._kinetic_energy(rate), [*q, *qdot])
+        (V,) = measures.potential_energy(motion, None)
+        Q = pull_back(self._virtual_power(rate), qdot)
+
+        in_speeds = Substitution(dict(zip(qdot, self.qdot, strict=True)))
+        dT_dq, momenta = in_speeds.each(slopes[: len(q)]), in_speeds.each(slopes[len(q) :])
+        terms = zip(motion.rate.each(momenta), dT_dq, gradient(V, q), Q, strict=True)
+        equations = [dp_dt - dT + dV - force for dp_dt, dT, dV, force in terms]
+        return pull_back(zip(equations, self.qdot, strict=True), self.variables.u)
+
+    def _kinetic_energy(self, rate: Rate) -> Scalar:
+        twice = 0
+        for joint in self.layout.tree:
+            body = joint.child.body
+            I, pose = self.geometry.inertia(body), self.motion.pose(body.center)
+            v, omega = pose.position.map(rate), _spin(pose, rate)
+            twice += I.mass * v.dot(v) + omega.dot(I.tensor @ omega)
+            if armature := self.geometry.armature(joint):
+                speed = rate(self.geometry.coordinates[joint][0])
+                twice += armature * (speed * speed)
+        return Fraction(1, 2) * twice
+
+    def _virtual_power(self, rate: Rate) -> list[tuple[Scalar, Scalar]]:
+        """Pair each load that stores no energy with the velocity that it works on."""
+        motion, pairs = self.motion, []
+        for action in self.actions:
+            if isinstance(action, Push):
+                pose = motion.pose(action.on)
+                lever = Pose(position=motion.point(action.point) - pose.position)
+                twist = lever.twist_to_child(_twist(pose, rate))
+                pairs += list(zip(measures.in_ground(motion, action), twist, strict=True))
+            elif action.energy is None:
+                pairs.append((motion.lower(action.value), rate(motion.lower(action.along))))
+        return pairs
+
+    def _mass_matrix(self) -> list[list[Scalar]]:
+        return jacobian(self.residual, self.variables.udot)
+
+    def inertia_scales(self) -> list[Scalar]:
+        return self._balances.inertia_scales()

@@ -1,0 +1,105 @@
+"""Exact derivatives: forward along one direction, and backward from many results at once."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+from eomgen.errors import ModelError
+from eomgen.graph.functions import FUNCTIONS
+from eomgen.graph.nodes import Node, Scalar, divide
+from eomgen.graph.passes import Pass, reachable
+
+
+def slopes(node: Node) -> Sequence[Scalar]:
+    """Return the partial derivative of a node by each of its operands."""
+    args, apply = node.args, node.graph.apply
+    match node.op:
+        case "add":
+            return 1, 1
+        case "sub":
+            return 1, -1
+        case "mul":
+            return args[1], args[0]
+        case "neg":
+            return (-1,)
+        case "div":
+            inverse = divide(1, args[1])
+            return inverse, -node * inverse
+        case "spline":
+            return (apply("spline", *args, data=node.data.derivative),)
+        case "call" | "item":
+            raise ModelError("A solved acceleration or force cannot be differentiated here.")
+    rule = FUNCTIONS[node.op].slopes
+    return rule(apply, node, *args) if rule else [0] * len(args)
+
+
+class Tangent(Pass):
+    """Derivatives along one direction, given those of the variables; the rest are held."""
+
+    def constant(self, value: Scalar) -> Scalar:
+        return 0
+
+    def visit(self, node: Node, operands: list[Scalar]) -> Scalar:
+        if not any(operands):
+            return 0
+        match node.op:
+            case "select":
+                return node.graph.apply("select", node.args[0], *operands[1:])
+            case "call":
+                return node.data.tangent(node, operands)
+            case "item":
+                return operands[0][node.data]
+        return sum(slope * rate for slope, rate in zip(slopes(node), operands, strict=True))
+
+
+def jacobian(results: Sequence[Scalar], variables: Iterable[Node]) -> list[list[Scalar]]:
+    """Return the rows of d results / d variables."""
+    nodes = reachable(results)
+    columns = []
+    for variable in variables:
+        tangent = Tangent({variable: 1})
+        rates = tangent.known
+        for node in nodes:
+            if node.index > variable.index:
+                operands = [rates.get(a, 0) if type(a) is Node else 0 for a in node.args]
+                if rate := tangent.visit(node, operands):
+                    rates[node] = rate
+        columns.append([rates.get(r, 0) if type(r) is Node else 0 for r in results])
+    return [[column[i] for column in columns] for i in range(len(results))]
+
+
+def pull_back(weighted: Iterable[tuple[Scalar, Scalar]], variables: Sequence[Node]) -> list[Scalar]:
+    """Return the sum of weight * d result / d variable over (weight, result) pairs.
+
+    The weights are held. One backward sweep serves every variable.
+    """
+    adjoint: dict[Node, Scalar] = defaultdict(int)
+    for weight, result in weighted:
+        if type(result) is Node:
+            adjoint[result] += weight
+    active = set(variables)
+    path = []
+    for node in reachable(adjoint):
+        if any(type(a) is Node and a in active for a in node.args):
+            active.add(node)
+            path.append(node)
+    for node in reversed(path):
+        weight = adjoint.pop(node, 0)
+        if not weight:
+            continue
+        if node.op == "select":
+            choose, condition = node.graph.apply, node.args[0]
+            shares = [0, choose("select", condition, weight, 0)]
+            shares.append(choose("select", condition, 0, weight))
+        else:
+            shares = [
+                weight * slope if type(a) is Node and a in active else 0
+                for a, slope in zip(node.args, slopes(node), strict=True)
+            ]
+        for operand, share in zip(node.args, shares, strict=True):
+            if share and type(operand) is Node:
+                adjoint[operand] += share
+    return [adjoint.get(variable, 0) for variable in variables]
+
+
+def gradient(result: Scalar, variables: Sequence[Node]) -> list[Scalar]:
+    return pull_back([(1, result)], variables)

@@ -1,0 +1,122 @@
+"""The functions that a node can apply: their values, SymPy forms and derivatives.
+
+A condition is the number 1 or 0. Three functions keep derivatives finite:
+- `select(c, a, b)` is a where c holds, else b.
+- `guard(c, x)` is x where c holds, else a harmless 1/2. It wraps the argument of a root, logarithm
+  or division inside a branch, so that the inactive branch makes no NaN.
+- `inverse(x)` is 1/x, and 0 at 0. It gives the length of a zero vector a zero slope.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Any
+
+import mpmath
+import sympy as sp
+
+
+@dataclass(frozen=True)
+class Function:
+    """`slopes(f, y, *args)` gives each partial derivative; `f` applies a function by name."""
+
+    value: Callable[..., Any]
+    symbolic: Callable[..., Any]
+    slopes: Callable[..., Sequence[Any]] | None = None  # None: constant between jumps.
+    parity: int = 0  # 1 if even, -1 if odd.
+    precise: Callable[..., Any] | None = None  # On mpmath numbers, where `value` would round.
+
+
+def _standard(name: str, slopes: Callable[..., Sequence[Any]], parity: int = 0) -> Function:
+    return Function(getattr(math, name), getattr(sp, name), slopes, parity, getattr(mpmath, name))
+
+
+def _comparison(value: Callable[[Any, Any], bool], relation: Callable[..., Any]) -> Function:
+    return Function(
+        lambda a, b: int(value(a, b)), lambda a, b: sp.Piecewise((1, relation(a, b)), (0, True))
+    )
+
+
+def _condition(flag: sp.Expr) -> Any:
+    """Turn an expression worth 1 or 0 back into a relation."""
+    if isinstance(flag, sp.Piecewise) and [piece.expr for piece in flag.args] == [1, 0]:
+        return flag.args[0].cond
+    return sp.Ne(sp.piecewise_fold(flag), 0)
+
+
+def _power_slopes(f: Any, y: Any, x: Any, n: Any) -> Sequence[Any]:
+    smooth = isinstance(n, int | float | Fraction) and n > 1
+    by_base = n * f("pow", x, n - 1) if smooth else n * y * f("inverse", x)
+    return by_base, y * f("log", f("guard", f("lt", 0, x), x))
+
+
+def _atan2_slopes(f: Any, _: Any, y: Any, x: Any) -> Sequence[Any]:
+    scale = f("inverse", x * x + y * y)
+    return x * scale, -y * scale
+
+
+HALF = Fraction(1, 2)
+
+FUNCTIONS: dict[str, Function] = {
+    "pi": Function(lambda: math.pi, lambda: sp.pi, precise=lambda: +mpmath.pi),
+    "sin": _standard("sin", lambda f, y, x: [f("cos", x)], -1),
+    "cos": _standard("cos", lambda f, y, x: [-f("sin", x)], 1),
+    "tan": _standard("tan", lambda f, y, x: [1 + y * y], -1),
+    "asin": _standard("asin", lambda f, y, x: [f("inverse", f("sqrt", 1 - x * x))], -1),
+    "acos": _standard("acos", lambda f, y, x: [-f("inverse", f("sqrt", 1 - x * x))]),
+    "atan": _standard("atan", lambda f, y, x: [f("div", 1, 1 + x * x)], -1),
+    "atan2": _standard("atan2", _atan2_slopes),
+    "sinh": _standard("sinh", lambda f, y, x: [f("cosh", x)], -1),
+    "cosh": _standard("cosh", lambda f, y, x: [f("sinh", x)], 1),
+    "tanh": _standard("tanh", lambda f, y, x: [1 - y * y], -1),
+    "asinh": _standard("asinh", lambda f, y, x: [f("div", 1, f("sqrt", x * x + 1))], -1),
+    "atanh": _standard("atanh", lambda f, y, x: [f("div", 1, 1 - x * x)], -1),
+    "exp": _standard("exp", lambda f, y, x: [y]),
+    "log": _standard("log", lambda f, y, x: [f("div", 1, x)]),
+    "sqrt": _standard("sqrt", lambda f, y, x: [HALF * f("inverse", y)]),
+    "erf": _standard("erf", lambda f, y, x: [2 * f("exp", -x * x) / f("sqrt", f("pi"))], -1),
+    "pow": Function(math.pow, sp.Pow, _power_slopes, precise=mpmath.power),
+    "abs": Function(abs, sp.Abs, lambda f, y, x: [f("sign", x)], 1),
+    "sign": Function(lambda x: 1 if x > 0 else -1 if x < 0 else x, sp.sign, parity=-1),
+    "floor": Function(math.floor, sp.floor, precise=mpmath.floor),
+    "min": Function(
+        lambda a, b: b if b < a or b != b else a,
+        sp.Min,
+        lambda f, y, a, b: [1 - f("lt", b, a), f("lt", b, a)],
+    ),
+    "max": Function(
+        lambda a, b: b if a < b or b != b else a,
+        sp.Max,
+        lambda f, y, a, b: [1 - f("lt", a, b), f("lt", a, b)],
+    ),
+    "lt": _comparison(lambda a, b: a < b, sp.Lt),
+    "le": _comparison(lambda a, b: a <= b, sp.Le),
+    "eq": _comparison(lambda a, b: a == b, sp.Eq),
+    "select": Function(
+        lambda c, a, b: a if c else b,
+        lambda c, a, b: sp.Piecewise((a, _condition(c)), (b, True)),
+    ),
+    "guard": Function(lambda c, x: x if c else 0.5, lambda c, x: x, lambda f, y, c, x: [0, 1]),
+    "inverse": Function(
+        lambda x: 1 / x if x else 0, lambda x: 1 / x if x != 0 else x, lambda f, y, x: [-y * y], -1
+    ),
+}
+
+
+def fold(op: str, args: Sequence[Any]) -> Any:
+    """Return a function of numbers as a number, or None if it has to stay a node."""
+    if any(isinstance(arg, float) for arg in args):
+        try:
+            return FUNCTIONS[op].value(*args)
+        except (ValueError, ArithmeticError):
+            return None
+    exact = FUNCTIONS[op].symbolic(*map(sp.Rational, args))
+    return number(exact) if exact.is_Rational else None
+
+
+def number(value: sp.Expr) -> int | Fraction | float:
+    """Return a SymPy number as a Python one, exact if it was."""
+    if value.is_Integer:
+        return int(value)
+    return Fraction(int(value.p), int(value.q)) if value.is_Rational else float(value)

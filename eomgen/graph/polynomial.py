@@ -1,0 +1,288 @@
+"""A canonical form: sums of monomials times the sine or cosine of whole multiples of angles.
+
+It is cheap to multiply, cancels sin² + cos² and yields cos(a - b) by itself. Any other
+subexpression is an opaque atom. Exponents, and multiples of angles, are packed side by side in one
+integer, so that multiplying monomials is adding integers.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Any
+
+from eomgen.errors import LimitError
+from eomgen.graph.nodes import Node, Scalar, divide
+from eomgen.graph.passes import Pass
+
+BITS = 16
+MAX_DEGREE = (1 << BITS - 1) - 1
+MAX_MULTIPLE = 12  # sin(50 t) is its own angle, not a polynomial of degree 50 in sin t and cos t.
+ROUNDING = 2e-14  # Floats that cancel to this share of their size leave nothing.
+
+Terms = dict[int, Any]  # Monomial to coefficient.
+
+
+def unpack(packed: int) -> Iterator[tuple[int, int]]:
+    """Yield the (position, value) of each field that is not zero."""
+    while packed:
+        position = ((packed & -packed).bit_length() - 1) // BITS
+        value = field(packed, position)
+        yield position, value
+        packed -= value << (position * BITS)
+
+
+def field(packed: int, position: int) -> int:
+    if position:  # Rounding undoes the borrow that a negative field below has made.
+        packed = (packed + (1 << (position * BITS - 1))) >> (position * BITS)
+    return ((packed + MAX_DEGREE) & ((1 << BITS) - 1)) - MAX_DEGREE
+
+
+def accumulate(into: Terms, terms: Terms, monomial: int, factor: Any) -> None:
+    """Add `factor` times `monomial` times `terms`, dropping what cancels."""
+    get = into.get
+    for key, coefficient in terms.items():
+        key += monomial
+        share = coefficient * factor
+        total = get(key, 0) + share
+        if total and (type(total) is not float or abs(total) > ROUNDING * abs(share)):
+            into[key] = total
+        else:
+            into.pop(key, None)
+
+
+@dataclass(frozen=True, eq=False)
+class Polynomial:
+    """`waves[2 * angle + is_sine]` holds that wave's terms, all over one `denominator`.
+
+    A shared denominator keeps exact coefficients as integers, many times quicker than Fractions.
+    """
+
+    waves: dict[int, Terms]
+    denominator: int = 1
+    degree: int = 0  # A bound on every packed field.
+    roots: frozenset[int] = frozenset()  # The square-root atoms that may appear.
+
+    def __len__(self) -> int:
+        return sum(map(len, self.waves.values()))
+
+    def terms(self) -> Iterator[tuple[int, int, Scalar]]:
+        """Yield each term's wave, monomial and coefficient."""
+        for wave, terms in self.waves.items():
+            for monomial, coefficient in terms.items():
+                yield wave, monomial, divide(coefficient, self.denominator)
+
+    def key(self) -> Hashable:
+        """Return a value that equal polynomials share, whatever their last digits."""
+        return frozenset(
+            (wave, monomial, float(f"{c:.13g}") if type(c) is float else c)
+            for wave, monomial, c in self.terms()
+        )
+
+
+@dataclass(frozen=True)
+class Atom:
+    """A variable, or a function of polynomials. `node` computes it; for a root, its square."""
+
+    op: str
+    args: tuple[Polynomial, ...]
+    node: Scalar
+
+
+def term(coefficient: Scalar, monomial: int = 0, wave: int = 0) -> Polynomial:
+    if not coefficient:
+        return Polynomial({})
+    degree = max((abs(n) for _, n in [*unpack(monomial), *unpack(wave >> 1)]), default=0)
+    if isinstance(coefficient, float) and not (
+        coefficient.is_integer() and abs(coefficient) < 1e15
+    ):
+        return Polynomial({wave: {monomial: coefficient}}, 1, degree)
+    exact = Fraction(coefficient)
+    return Polynomial({wave: {monomial: exact.numerator}}, exact.denominator, degree)
+
+
+class Expansion(Pass):
+    """The canonical form of nodes. It raises LimitError after `budget` operations on terms."""
+
+    def __init__(self, budget: int) -> None:
+        super().__init__()
+        self.budget = budget
+        self.atoms: list[Atom] = []
+        self.angles: list[tuple[int, Scalar]] = []  # Each is a monomial times a number.
+        self._positions: dict[Hashable, int] = {}
+
+    def constant(self, value: Scalar) -> Polynomial:
+        return term(value)
+
+    def visit(self, node: Node, operands: list[Polynomial]) -> Polynomial:
+        match node.op:
+            case "add" | "sub":
+                return self.add(operands[0], operands[1], 1 if node.op == "add" else -1)
+            case "neg":
+                return self.add(term(0), operands[0], -1)
+            case "mul":
+                return self.multiply(*operands)
+            case "div":
+                return self.multiply(operands[0], self._inverse(operands[1], node.args[1]))
+            case "inverse":
+                return self._inverse(operands[0], node.args[0]) if operands[0] else term(0)
+            case "sqrt":
+                return self._root(operands[0], node.args[0], 1)
+            case "sin" | "cos":
+                return self._wave(operands[0], node.op == "sin")
+            case "guard":
+                return operands[1]
+        key = node if node.op == "var" else (node.op, node.data, *(p.key() for p in operands))
+        return term(1, 1 << BITS * self.atom(key, Atom(node.op, tuple(operands), node)))
+
+    def atom(self, key: Hashable, atom: Atom) -> int:
+        """Return the position of an atom's exponent."""
+        if key not in self._positions:
+            self._positions[key] = len(self.atoms)
+            self.atoms.append(atom)
+        return self._positions[key]
+
+    def spend(self, work: int, degree: int = 0) -> None:
+        self.budget -= work
+        if self.budget < 0 or degree > MAX_DEGREE:
+            raise LimitError("The expression is too large to expand.")
+
+    def add(self, a: Polynomial, b: Polynomial, sign: int = 1) -> Polynomial:
+        self.spend(len(a) // 8 + len(b))
+        common = math.lcm(a.denominator, b.denominator)
+        scale = common // a.denominator
+        waves = {
+            wave: terms.copy() if scale == 1 else {m: c * scale for m, c in terms.items()}
+            for wave, terms in a.waves.items()
+        }
+        for wave, terms in b.waves.items():
+            accumulate(waves.setdefault(wave, {}), terms, 0, sign * (common // b.denominator))
+        waves = {wave: terms for wave, terms in waves.items() if terms}
+        return Polynomial(waves, common, max(a.degree, b.degree), a.roots | b.roots)
+
+    def multiply(self, a: Polynomial, b: Polynomial) -> Polynomial:
+        if len(a) > len(b):
+            a, b = b, a
+        self.spend(2 * len(a) * len(b), a.degree + b.degree)
+        waves: dict[int, Terms] = {}
+        for wave_a, terms_a in a.waves.items():
+            for wave_b, terms_b in b.waves.items():
+                for wave, twice in _wave_product(wave_a, wave_b):
+                    into = waves.setdefault(wave, {})
+                    for monomial, coefficient in terms_a.items():
+                        accumulate(into, terms_b, monomial, twice * coefficient)
+        waves, denominator = _lowest_terms(waves, 2 * a.denominator * b.denominator)
+        product = Polynomial(waves, denominator, a.degree + b.degree, a.roots | b.roots)
+        for root in sorted(product.roots):
+            product = self._reduce(product, root)
+        return product
+
+    def _inverse(self, p: Polynomial, node: Scalar) -> Polynomial:
+        if len(p) != 1 or 0 not in p.waves:
+            return self._root(p, node, -2)
+        ((_, monomial, coefficient),) = p.terms()
+        inverse = term(divide(1, coefficient), -monomial)
+        return self.multiply(Polynomial({0: {0: 1}}, roots=p.roots), inverse)
+
+    def _root(self, p: Polynomial, node: Scalar, exponent: int) -> Polynomial:
+        """Return a power of the square root of `p`. A reciprocal is its power -2."""
+        if exponent > 0 and all(wave == monomial == 0 for wave, monomial, _ in p.terms()):
+            value = sum(c for _, _, c in p.terms())
+            if value >= 0 and (type(value) is float or value in (0, 1)):
+                return term(math.sqrt(value))
+        position = self.atom(("root", p.key()), Atom("root", (p,), node))
+        monomial = exponent << BITS * position
+        return Polynomial({0: {monomial: 1}}, 1, 2, frozenset([position]))
+
+    def _reduce(self, p: Polynomial, root: int) -> Polynomial:
+        """Apply r² = P to the terms that hold the root r of P."""
+        square, unit = self.atoms[root].args[0], 1 << BITS * root
+        p = self._rewrite(p, lambda m: field(m, root) >= 2, 2 * unit, square)
+        monomials = square.waves.get(0, {})
+        if len(square) == len(monomials) == 1:  # 1/r = r/P where P is one term, such as 2.
+            inverse = self._inverse(square, None)
+            floor = 0 if 0 in monomials else -1
+            return self._rewrite(p, lambda m: field(m, root) < floor, -2 * unit, inverse)
+        if len(square) == len(monomials) == 4 and all(map(_is_square, square.terms())):
+            # With P = w² + x² + y² + z², w²/P = 1 - (x² + y² + z²)/P cancels a quaternion's norm.
+            first, *others = sorted(monomials)
+            ((position, _),) = unpack(first)
+            rest = Polynomial({0: {0: 1} | {m - 2 * unit: -1 for m in others}}, 1, 2, p.roots)
+            return self._rewrite(
+                p,
+                lambda m: field(m, root) <= -2 and field(m, position) >= 2,
+                first - 2 * unit,
+                rest,
+            )
+        return p
+
+    def _rewrite(self, p: Polynomial, holds: Any, monomial: int, value: Polynomial) -> Polynomial:
+        """Put `value` for `monomial` in each term for which `holds` is true."""
+        kept: dict[int, Terms] = {}
+        moved: dict[int, Terms] = {}
+        for wave, terms in p.waves.items():
+            for m, c in terms.items():
+                if holds(m):
+                    moved.setdefault(wave, {})[m - monomial] = c
+                else:
+                    kept.setdefault(wave, {})[m] = c
+        if not moved:
+            return p
+        rest = self.multiply(Polynomial(moved, p.denominator, p.degree, p.roots), value)
+        return self.add(Polynomial(kept, p.denominator, p.degree, p.roots), rest)
+
+    def _wave(self, argument: Polynomial, is_sine: bool) -> Polynomial:
+        angle, quarters = 0, 0
+        for wave, monomial, c in argument.terms():
+            if wave:  # A sine inside a sine.
+                inner = term(1, monomial, wave)
+                monomial = 1 << BITS * self.atom(inner.key(), Atom("group", (inner,), None))
+            names = [(self.atoms[i].op, n) for i, n in unpack(monomial)]
+            if names == [("pi", 1)] and 2 * c == int(2 * c):
+                quarters += int(2 * c)
+                continue
+            multiple = int(c) if c == int(c) and abs(c) <= MAX_MULTIPLE else 1 if c > 0 else -1
+            base = (monomial, 1 if multiple == c else abs(c))
+            if base not in self.angles:
+                self.angles.append(base)
+            angle += multiple << BITS * self.angles.index(base)
+        quarters += not is_sine  # cos x = sin(x + π/2)
+        sign, is_sine = (-1 if quarters % 4 >= 2 else 1), quarters % 2 == 0
+        wave, sign = _signed_wave(angle, is_sine, sign)
+        return term(sign, 0, wave)
+
+
+def _is_square(entry: tuple[int, int, Scalar]) -> bool:
+    _, monomial, coefficient = entry
+    return coefficient == 1 and [n for _, n in unpack(monomial)] == [2]
+
+
+def _signed_wave(angle: int, is_sine: bool, factor: int) -> tuple[int, int]:
+    if is_sine and angle <= 0:
+        factor = -factor if angle else 0
+    return 2 * abs(angle) + is_sine, factor
+
+
+def _wave_product(a: int, b: int) -> list[tuple[int, int]]:
+    """Return twice the product of two waves, as (wave, factor) pairs."""
+    if not a or not b:
+        return [(a or b, 2)]
+    x, sine_x, y, sine_y = a >> 1, a & 1, b >> 1, b & 1
+    is_sine = sine_x != sine_y
+    pairs = (
+        _signed_wave(x + y, is_sine, -1 if sine_x and sine_y else 1),
+        _signed_wave(x - y, is_sine, -1 if sine_y and not sine_x else 1),
+    )
+    return [pair for pair in pairs if pair[1]]
+
+
+def _lowest_terms(waves: dict[int, Terms], denominator: int) -> tuple[dict[int, Terms], int]:
+    whole = (c for terms in waves.values() for c in terms.values() if type(c) is int)
+    divisor = math.gcd(denominator, *whole)
+    return {
+        wave: {m: c // divisor if type(c) is int else c / divisor for m, c in terms.items()}
+        for wave, terms in waves.items()
+        if terms
+    }, denominator // divisor

@@ -1,0 +1,81 @@
+"""Table look-up: a piecewise polynomial, as a node's data and as a SymPy function."""
+
+from __future__ import annotations
+
+from bisect import bisect_right
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import sympy as sp
+
+from eomgen.graph.payload import Payload
+
+
+@dataclass(frozen=True)
+class Table:
+    """Polynomial pieces between increasing `breaks`, with one more piece past each end.
+
+    Each piece lists its coefficients from the constant upward, in powers of the distance from the
+    break before it. The first piece, with no break before it, is measured from the first break.
+    """
+
+    name: str
+    breaks: tuple[float, ...]
+    pieces: tuple[tuple[float, ...], ...]
+
+    def __str__(self) -> str:
+        return self.name
+
+    def __hash__(self) -> int:
+        return self._hash
+
+    @cached_property
+    def _hash(self) -> int:
+        return hash((self.breaks, self.pieces))
+
+    def __call__(self, x: Any) -> Any:
+        index = bisect_right(self.breaks, x)
+        offset = x - self.breaks[max(index - 1, 0)]
+        value = 0.0
+        for coefficient in reversed(self.pieces[index]):
+            value = value * offset + coefficient
+        return value
+
+    @cached_property
+    def derivative(self) -> Table:
+        pieces = (tuple(k * c for k, c in enumerate(piece))[1:] or (0.0,) for piece in self.pieces)
+        return Table(self.name + "'", self.breaks, tuple(pieces))
+
+    def of(self, x: sp.Expr) -> sp.Expr:
+        """Return the table's value at `x`, as an expression."""
+        return Spline(Payload(self), x)
+
+
+class Spline(sp.Function):  # type: ignore[misc]
+    """A `Table` applied to an expression. It evaluates at numbers and differentiates exactly."""
+
+    is_real = True
+    is_commutative = True
+
+    @classmethod
+    def eval(cls, table: Payload, x: sp.Expr) -> sp.Expr | None:
+        return sp.Float(table.value(float(x))) if x.is_number else None
+
+    @property
+    def table(self) -> Table:
+        table: Table = self.args[0].value
+        return table
+
+    def _eval_derivative(self, symbol: sp.Expr) -> sp.Expr:
+        return self.table.derivative.of(self.args[1]) * self.args[1].diff(symbol)
+
+    def _shown(self, printer: Any) -> Any:
+        return printer._print(sp.Function(self.table.name)(self.args[1]))
+
+    _sympystr = _pretty = _shown
+
+    def _latex(self, printer: Any, exp: str | None = None) -> str:
+        name = printer._print(sp.Symbol(self.table.name))
+        power = f"^{{{exp}}}" if exp else ""
+        return rf"{{{name}}}{power}\left({printer._print(self.args[1])}\right)"

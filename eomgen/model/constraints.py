@@ -1,0 +1,116 @@
+"""Constraints, and loop-closing joints, as rows that must vanish."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import sympy as sp
+
+from eomgen.errors import ModelError
+from eomgen.model import coercion
+from eomgen.model.bodies import Frame, frame, ground
+from eomgen.model.coercion import AxisLike, ScalarLike
+from eomgen.model.joints import Closure, Joint
+from eomgen.model.parts import Part
+from eomgen.model.quantities import Quantity
+from eomgen.spatial.algebra import Pose
+from eomgen.spatial.vectors import Matrix, Vector
+
+_GROUND = ground.origin
+
+
+class Row(NamedTuple):
+    """`expression = 0`, in positions or linear in speeds. `rate` may offer a simpler derivative."""
+
+    expression: sp.Expr
+    rate: sp.Expr | None = None
+
+
+class Restraint(Part):
+    """A part that constrains the motion."""
+
+    def rows(self) -> list[Row]:
+        raise NotImplementedError
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Constraint(Restraint):
+    """`expression = 0`, in positions or linear in speeds. It may hold `t`, and be a vector."""
+
+    expression: Any
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        given = self.expression
+        if isinstance(given, sp.Equality):
+            given = given.lhs - given.rhs
+        items = coercion.entries(given)
+        what = f"The expression of {self.title}"
+        values = [coercion.scalar(item, what) for item in ([given] if items is None else items)]
+        self._set("expression", values[0] if items is None else sp.ImmutableMatrix(values))
+
+    def rows(self) -> list[Row]:
+        return [
+            Row(e) for e in (self.expression if self.expression.is_Matrix else [self.expression])
+        ]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Rolling(Restraint):
+    """A wheel centred on `frame` touches the ground plane, and does not slip.
+
+    The plane passes through the origin, and `normal` points up from it. The wheel is a disc whose
+    axle is `axis` in the frame, or a sphere if `axis` is None.
+    """
+
+    frame: Any
+    radius: ScalarLike
+    normal: AxisLike
+    axis: AxisLike
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._coerce("frame", frame)
+        self._coerce("radius", coercion.scalar)
+        self._coerce("radius", coercion.constant)
+        self._coerce("normal", coercion.axis)
+        if self.axis is not None:
+            self._coerce("axis", coercion.axis)
+        if self.radius.is_negative:
+            raise ModelError(f"{self.title} has a negative radius. Turn `normal` over instead.")
+
+    def spoke(self) -> Vector:
+        """Return the vector from the centre to the contact point, in ground axes."""
+        up = Vector(*self.normal)
+        if self.axis is None:
+            return Vector(*(-self.radius * self.normal))
+        axle = Vector(*(Quantity("orientation", (self.frame, _GROUND)).matrix(3, 3) * self.axis))
+        lean = axle.dot(up)
+        spoke: Vector = (axle * lean - up) * (self.radius / sp.sqrt(1 - lean**2))
+        return spoke
+
+    def point(self) -> Vector:
+        """Return the contact point."""
+        return _vector("position", self.frame) + self.spoke()
+
+    def rows(self) -> list[Row]:
+        up, spin = Vector(*self.normal), _vector("angular_velocity", self.frame)
+        slip = _vector("velocity", self.frame) + spin.cross(self.spoke())
+        level = [Row(direction.dot(slip)) for direction in coercion.across(self.normal)]
+        return [*level, Row(up.dot(self.point()), up.dot(slip))]
+
+
+def closure(joint: Joint) -> Closure:
+    """Return a loop-closing joint's equations, in measures."""
+    rotation = Quantity("orientation", (joint.child, joint.parent)).matrix(3, 3)
+    position = Quantity("position", (joint.child, joint.parent, joint.parent)).matrix()
+    return joint.closure(Pose(Matrix.of(rotation), Vector(*position)))
+
+
+def rows_of(part: Restraint | Joint) -> list[Row]:
+    if isinstance(part, Restraint):
+        return part.rows()
+    return [Row(residual) for residual in closure(part).residuals]
+
+
+def _vector(kind: str, of: Frame) -> Vector:
+    return Vector(*Quantity(kind, (of, _GROUND, _GROUND)).matrix())

@@ -1,0 +1,258 @@
+"""Loads. Each states its `actions`, in two kinds that both derivations understand."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import Any
+
+import sympy as sp
+from sympy.core.function import AppliedUndef
+
+from eomgen.errors import ModelError, listed
+from eomgen.model import coercion
+from eomgen.model.bodies import Frame, FrameLike, frame, ground
+from eomgen.model.coercion import ORIGIN, ScalarLike, VectorLike
+from eomgen.model.joint_types import Revolute
+from eomgen.model.joints import Joint, OneAxisJoint
+from eomgen.model.parts import Part
+from eomgen.model.quantities import Measure, Quantity
+from eomgen.model.symbols import Input, State, is_time_function, t
+
+
+@dataclass(frozen=True)
+class Push:
+    """A force and a couple on the body of `on`, with components in `axes`.
+
+    The force acts at `point`: a frame on any body, or a position in the ground.
+    """
+
+    on: Frame
+    point: Frame | sp.ImmutableMatrix
+    axes: Frame
+    force: sp.ImmutableMatrix = ORIGIN
+    couple: sp.ImmutableMatrix = ORIGIN
+
+
+@dataclass(frozen=True)
+class Effort:
+    """A generalised force whose virtual work is `value` times the change in `along`.
+
+    If it is conservative it has an `energy`, which Lagrange's method uses in its place.
+    """
+
+    along: sp.Expr
+    value: sp.Expr
+    energy: sp.Expr | None = None
+
+
+class Load(Part):
+    def actions(self) -> Iterator[Push | Effort]:
+        raise NotImplementedError
+
+    @property
+    def inputs(self) -> tuple[Input, ...]:
+        """The inputs that enter a model with this load."""
+        return ()
+
+    @property
+    def rates(self) -> dict[State, sp.Expr]:
+        """The first-order states that enter a model with this load, and their equations."""
+        return {}
+
+
+@dataclass(frozen=True, init=False, repr=False)
+class Path:
+    """Straight segments through frames, in order: the line of a spring, cable or muscle."""
+
+    frames: tuple[Frame, ...]
+
+    def __init__(self, *frames: FrameLike) -> None:
+        if len(frames) < 2:
+            raise ModelError("A Path needs two frames or more: Path(a, b, ...).")
+        object.__setattr__(self, "frames", tuple(frame(f, "Each point of a Path") for f in frames))
+
+    def __repr__(self) -> str:
+        return f"Path({', '.join(map(str, self.frames))})"
+
+    def length(self) -> sp.Expr:
+        """Return the length, in other measures."""
+        return sp.Add(*(Quantity("distance", pair).scalar() for pair in pairwise(self.frames)))
+
+
+def line(value: Any, what: str) -> OneAxisJoint | Path | sp.Expr:
+    """Check something that a scalar effort can act along."""
+    if isinstance(value, Joint) and len(value.coordinates) == 1:
+        return value if isinstance(value, OneAxisJoint) else value.coordinates[0]
+    if isinstance(value, Path) or (
+        is_time_function(value) and not isinstance(value, Input | State)
+    ):
+        return value
+    hint = ""
+    if isinstance(value, Joint) and value.coordinates and value.quaternion is None:
+        hint = f" Pick one from its .coordinates: {listed(q.name for q in value.coordinates)}."
+    raise ModelError(
+        f"{what} must be a one-axis joint, a coordinate or a Path, not {value!r}.{hint}"
+    )
+
+
+def extent(on: OneAxisJoint | Path | sp.Expr) -> sp.Expr:
+    """Return the joint's relative coordinate, the path's length, or the coordinate itself."""
+    if isinstance(on, Path):
+        return Quantity("length", (on,)).scalar()
+    if isinstance(on, Revolute) and on.absolute:
+        return Quantity("relative_angle", (on,)).scalar()
+    return on.q if isinstance(on, OneAxisJoint) else on
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class _Applied(Load):
+    on: Any
+    vector: VectorLike
+    axes: Any = ground
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._coerce("on", frame)
+        self._coerce("vector", coercion.vector)
+        self._coerce("axes", frame)
+
+    def _both_ways(self, push: Push, against: FrameLike | None) -> Iterator[Push]:
+        yield push
+        if against is not None:
+            other = frame(against, f"The `against` of {self.title}")
+            yield replace(push, on=other, force=-push.force, couple=-push.couple)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Force(_Applied):
+    """A force at the frame `on`, or on its body at `point`, any position in ground coordinates.
+
+    `vector` is in `axes`. The body `against` takes the opposite force, at the same point.
+    """
+
+    point: VectorLike = None
+    against: Any = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.point is not None:
+            self._coerce("point", coercion.vector)
+        if self.against is not None:
+            self._coerce("against", frame)
+
+    def actions(self) -> Iterator[Push]:
+        point = self.on if self.point is None else self.point
+        return self._both_ways(Push(self.on, point, self.axes, force=self.vector), self.against)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Torque(_Applied):
+    """A couple on the body of `on`, in `axes`. The body `against` takes the opposite one."""
+
+    against: Any = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.against is not None:
+            self._coerce("against", frame)
+
+    def actions(self) -> Iterator[Push]:
+        return self._both_ways(Push(self.on, self.on, self.axes, couple=self.vector), self.against)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class LineLoad(Load):
+    """A scalar effort `on` a one-axis joint, a coordinate or a Path."""
+
+    on: Any
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._coerce("on", line)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Spring(LineLoad):
+    """The effort -stiffness * (x - rest). `rest` is 0 unless given; a Path requires it.
+
+    It stores energy unless `stiffness` or `rest` itself depends on the motion.
+    """
+
+    stiffness: ScalarLike
+    rest: ScalarLike = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.rest is None and isinstance(self.on, Path):
+            raise ModelError(
+                f"{self.title} is on a Path, so it needs its unstretched length: rest=."
+            )
+        self._set("rest", 0 if self.rest is None else self.rest)
+        self._coerce("stiffness", coercion.scalar)
+        self._coerce("rest", coercion.scalar)
+
+    def actions(self) -> Iterator[Effort]:
+        x, k = extent(self.on), self.stiffness
+        stretch = x - self.rest
+        if isinstance(self.on, Revolute) and self.on.closes_loop:
+            # Its angle is known only to a whole turn, so put the jump opposite the rest angle.
+            stretch = sp.atan2(sp.sin(stretch), sp.cos(stretch), evaluate=False)
+        moving = sp.Tuple(k, self.rest).atoms(AppliedUndef, Measure)
+        energy = k * stretch**2 / 2 if all(isinstance(m, Input | State) for m in moving) else None
+        if isinstance(self.on, Path) and self.rest == 0:
+            yield Effort(x**2, -k / 2, energy)  # The square is smooth where the ends meet.
+        else:
+            yield Effort(x, -k * stretch, energy)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Damper(LineLoad):
+    """The effort -coefficient * x'."""
+
+    coefficient: ScalarLike
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._coerce("coefficient", coercion.scalar)
+
+    def actions(self) -> Iterator[Effort]:
+        x = extent(self.on)
+        yield Effort(x, -self.coefficient * x.diff(t))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Actuator(LineLoad):
+    """An effort that tends to increase the joint's relative angle, the coordinate or the length.
+
+    With no `effort`, it is an input with the actuator's name.
+    """
+
+    effort: ScalarLike = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._set("effort", Input(self.name) if self.effort is None else self.effort)
+        self._coerce("effort", coercion.scalar)
+
+    @property
+    def inputs(self) -> tuple[Input, ...]:
+        return (self.effort,) if self.effort == Input(self.name) else ()
+
+    def actions(self) -> Iterator[Effort]:
+        yield Effort(extent(self.on), self.effort)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Potential(Load):
+    """Any conservative load, by its `energy` in coordinates and positions."""
+
+    energy: ScalarLike
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._coerce("energy", coercion.scalar)
+
+    def actions(self) -> Iterator[Effort]:
+        yield Effort(self.energy, sp.S.NegativeOne, self.energy)

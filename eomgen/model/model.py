@@ -1,0 +1,160 @@
+"""A model: named parts, gravity, and optional nominal values."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Iterable, Mapping
+from typing import Any, TypeVar
+
+import sympy as sp
+
+from eomgen.errors import LimitError, ModelError, UnknownNameError, did_you_mean
+from eomgen.model import coercion
+from eomgen.model.bodies import Body
+from eomgen.model.coercion import VectorLike
+from eomgen.model.joints import Joint
+from eomgen.model.parts import Part
+from eomgen.model.symbols import Input, State, check_name, name_of
+
+MAX_BODIES = 5000
+
+Kind = TypeVar("Kind")
+
+
+class Model:
+    """A mechanism, built up with `add`.
+
+    `values` gives parameters their nominal values and `initial` a starting state, each keyed by
+    symbol or name. `independent` names the coordinates and speeds that constraints leave free.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        gravity: VectorLike = (0, 0, 0),
+        values: Mapping[Any, Any] | None = None,
+        initial: Mapping[Any, Any] | None = None,
+        independent: Iterable[Any] | None = None,
+    ) -> None:
+        self.name = check_name(name, "Model")
+        self.gravity = gravity
+        self.values: dict[Any, Any] = dict(values or {})
+        self.initial: dict[Any, Any] = dict(initial or {})
+        if isinstance(independent, str | sp.Expr):
+            independent = [independent]
+        self.independent = None if independent is None else tuple(map(name_of, independent))
+        self._parts: dict[str, Part | Input] = {}
+        self._carriers: dict[str, Joint] = {}  # By the name of the body that each one carries.
+
+    @property
+    def gravity(self) -> sp.ImmutableMatrix:
+        """The acceleration of free fall, in ground axes."""
+        return self._gravity
+
+    @gravity.setter
+    def gravity(self, value: VectorLike) -> None:
+        what = f"The gravity of Model {self.name!r}"
+        self._gravity = coercion.constant(coercion.vector(value, what), what)
+
+    @property
+    def parts(self) -> tuple[Part | Input, ...]:
+        """Everything added, in order."""
+        return tuple(self._parts.values())
+
+    @property
+    def joints(self) -> tuple[Joint, ...]:
+        return self.parts_of(Joint)
+
+    @property
+    def bodies(self) -> tuple[Body, ...]:
+        """The bodies, in the order of their joints. The ground is not among them."""
+        return tuple(joint.child.body for joint in self._carriers.values())
+
+    def parts_of(self, kind: type[Kind]) -> tuple[Kind, ...]:
+        """Return the parts of one class, in order."""
+        return tuple(part for part in self._parts.values() if isinstance(part, kind))
+
+    def add(self, *parts: Part | Input) -> None:
+        """Add parts, in any order. If one is refused, none is added."""
+        added: dict[str, Part | Input] = {}
+        carriers: dict[str, Joint] = {}
+        faults = []
+        for part in parts:
+            if not isinstance(part, Part | Input):
+                faults.append(_not_a_part(part))
+                continue
+            if part.name in self._parts or part.name in added:
+                faults.append(
+                    f"Two parts are named {part.name!r}. Rename one, or add it only once."
+                )
+            elif isinstance(part, Joint) and not part.closes_loop:
+                name = part.child.body.name
+                if other := self._carriers.get(name) or carriers.get(name):
+                    faults.append(_second_parent(part, other))
+                elif name == "ground":
+                    faults.append("Only eomgen.ground may be named 'ground'. Rename that body.")
+                carriers[name] = part
+            added[part.name] = part
+        if faults:
+            raise ModelError("\n".join(faults))
+        if len(self._carriers) + len(carriers) > MAX_BODIES:
+            raise LimitError(f"A model holds at most {MAX_BODIES} bodies. Merge or remove some.")
+        self._parts |= added
+        self._carriers |= carriers
+
+    def remove(self, *names: str) -> None:
+        """Remove parts by name. A joint takes its child body with it."""
+        for name in names:
+            if name not in self._parts:
+                hint = did_you_mean(name, self._parts)
+                if name in self._carriers:
+                    hint = f" To remove that body, remove its joint {self._carriers[name].name!r}."
+                raise UnknownNameError(f"Model {self.name!r} has no part named {name!r}.{hint}")
+        self._parts = {name: part for name, part in self._parts.items() if name not in names}
+        self._carriers = {
+            b: joint for b, joint in self._carriers.items() if joint.name not in names
+        }
+
+    def copy(self) -> Model:
+        """Return a model with the same parts, which can be changed apart from this one."""
+        twin = copy.copy(self)
+        twin.values, twin.initial = dict(self.values), dict(self.initial)
+        twin._parts, twin._carriers = dict(self._parts), dict(self._carriers)
+        return twin
+
+    def __getitem__(self, name: str) -> Any:
+        """Return the part with this name or, if there is none, the body."""
+        if name in self._parts:
+            return self._parts[name]
+        if name in self._carriers:
+            return self._carriers[name].child.body
+        hint = did_you_mean(name, [*self._parts, *self._carriers])
+        raise UnknownNameError(f"Model {self.name!r} has no part or body named {name!r}.{hint}")
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._parts or name in self._carriers
+
+    __iter__ = None  # Otherwise Python would iterate by calling model[0].
+
+    def __repr__(self) -> str:
+        return f"<Model {self.name!r}: {len(self._carriers)} bodies, {len(self._parts)} parts>"
+
+
+def _not_a_part(value: object) -> str:
+    if isinstance(value, Body):
+        return f"{value.title} enters a model with its joint. Add a joint with it as the child."
+    if isinstance(value, State):
+        return f"State {value.name!r} enters a model with its equation. Add Rate(state, ...)."
+    if isinstance(value, list | tuple):
+        return "Parts are added one by one: write model.add(*parts)."
+    return f"{value!r} is not a part. Add joints, loads, constraints, inputs and rates."
+
+
+def _second_parent(joint: Joint, other: Joint) -> str:
+    body = joint.child.body
+    if other.child.body is not body:
+        return f"Two bodies are named {body.name!r}. Rename one."
+    return (
+        f"{body.title} is the child of both {other.name!r} and {joint.name!r}. "
+        "To close a loop, pass closes_loop=True to one of them."
+    )

@@ -1,0 +1,151 @@
+"""SymPy scalars that stand for quantities of the motion, until the engine resolves them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import sympy as sp
+from sympy.core.function import AppliedUndef
+
+from eomgen.errors import ModelError
+from eomgen.graph.payload import Payload
+from eomgen.model import coercion
+from eomgen.model.symbols import name_of, t
+
+
+@dataclass(frozen=True)
+class Quantity:
+    """Names a method of the engine's measures, and the arguments to call it with."""
+
+    kind: str
+    args: tuple[Any, ...] = ()
+
+    def __str__(self) -> str:
+        shown = [str(arg) for arg in self.args if arg is not None]
+        while len(shown) > 1 and shown[-1] == "ground":
+            shown.pop()
+        return f"{self.kind}({', '.join(shown)})"
+
+    def scalar(self) -> sp.Expr:
+        return Measure(Payload(Reading(self)), t)
+
+    def matrix(self, rows: int = 3, columns: int = 1, start: int = 0) -> sp.ImmutableMatrix:
+        """Return some of the quantity's components, row by row."""
+        indices = range(start, start + rows * columns)
+        entries = [Measure(Payload(Reading(self, index)), t) for index in indices]
+        return sp.ImmutableMatrix(rows, columns, entries)
+
+
+@dataclass(frozen=True)
+class Reading:
+    """One component of a quantity, differentiated by each of `by` in turn."""
+
+    quantity: Quantity
+    index: int | None = None
+    by: tuple[sp.Expr, ...] = ()
+    varied: sp.Expr | None = None
+
+    def __str__(self) -> str:
+        component = "" if self.index is None else f"[{self.index}]"
+        return f"{self.quantity}{component}" + "".join(f".diff({name_of(x)})" for x in self.by)
+
+
+class Measure(sp.Expr):  # type: ignore[misc]
+    """A `Reading`, as a function of time and of every coordinate and speed.
+
+    To differentiate by q(t), SymPy swaps it for a dummy, and answers zero if the dummy does not
+    turn up. A measure hides its coordinates, so it takes the dummy as a third argument, notes in
+    `varied` what that stands for, and drops it when SymPy swaps back.
+    """
+
+    is_commutative = True
+    is_real = True
+    is_number = False
+
+    def __new__(cls, payload: Payload, time: sp.Expr, *stand_in: sp.Expr) -> Any:
+        if stand_in and stand_in[0] == payload.value.varied:
+            payload, stand_in = Payload(replace(payload.value, varied=None)), ()
+        return super().__new__(cls, payload, time, *stand_in)
+
+    @property
+    def reading(self) -> Reading:
+        reading: Reading = self.args[0].value
+        return reading
+
+    def _xreplace(self, rule: Any) -> Any:
+        if isinstance(rule, dict) and len(rule) == 1 and len(self.args) == 2:
+            ((old, new),) = rule.items()
+            if isinstance(old, AppliedUndef | sp.Derivative) and isinstance(new, sp.Dummy):
+                return Measure(Payload(replace(self.reading, varied=old)), self.args[1], new), True
+        return super()._xreplace(rule)
+
+    def _eval_derivative(self, symbol: sp.Expr) -> sp.Expr:
+        if symbol not in self.args[1:]:
+            return sp.S.Zero
+        by = (*self.reading.by, t if symbol == self.args[1] else self.reading.varied)
+        return Measure(Payload(replace(self.reading, by=by)), *self.args[1:])
+
+    def _eval_is_polynomial(self, symbols: Any) -> bool | None:
+        return None if self.free_symbols & set(symbols) else True
+
+    def is_constant(self, *wrt: Any, **flags: Any) -> bool:
+        return False
+
+    def _sympystr(self, printer: Any) -> str:
+        return str(self.reading)
+
+    def _pretty(self, printer: Any) -> Any:
+        return printer.emptyPrinter(str(self.reading))
+
+    def _latex(self, printer: Any) -> str:
+        text = "".join(c if c.isalnum() or c in "()[],.-*/ " else " " for c in str(self.reading))
+        return rf"\text{{{text}}}"
+
+
+class Jacobian(sp.MatrixExpr):  # type: ignore[misc]
+    """A quantity with six rows and a column for each speed of whichever model resolves it."""
+
+    shape = (6, sp.Dummy("speeds", integer=True, positive=True))
+
+    def __new__(cls, payload: Payload) -> Any:
+        return sp.Basic.__new__(cls, payload)
+
+    def _entry(self, i: int, j: int, **options: Any) -> sp.Expr:
+        return Quantity("jacobian_column", (*self.args[0].value.args, int(j))).matrix(6)[i]
+
+    def diff(self, *symbols: Any, **options: Any) -> Any:
+        raise ModelError(
+            f"{self} has no size until it meets a model, so it cannot be differentiated. "
+            "Pass speeds= to get a plain matrix."
+        )
+
+    _eval_derivative = diff
+
+    @property
+    def free_symbols(self) -> set[sp.Symbol]:
+        return {t}
+
+    def explicit(self, columns: int) -> sp.ImmutableMatrix:
+        return sp.ImmutableMatrix(6, columns, self._entry)
+
+    def _sympystr(self, printer: Any) -> str:
+        return str(self.args[0])
+
+
+def flatten(expression: Any, speeds: int) -> tuple[list[sp.Expr], tuple[int, ...]]:
+    """Return the entries and shape of a scalar, matrix or nested list. A column is a vector."""
+    if isinstance(expression, sp.MatrixExpr) and not isinstance(expression, sp.MatrixBase):
+        sized = {J: J.explicit(speeds) for J in expression.atoms(Jacobian)}
+        expression = expression.xreplace(sized).doit().as_explicit()
+    if isinstance(expression, sp.MatrixBase):
+        rows, columns = expression.shape
+        return expression.flat(), (rows,) if columns == 1 else (rows, columns)
+    if not isinstance(expression, list | tuple | np.ndarray):
+        return [coercion.scalar(expression, "An expression")], ()
+    parts = [flatten(item, speeds) for item in expression]
+    shapes = {shape for _, shape in parts} or {()}
+    if len(shapes) > 1:
+        raise ModelError("The expressions in a list must all have one shape. Pass them one by one.")
+    return [entry for entries, _ in parts for entry in entries], (len(parts), *shapes.pop())
