@@ -1,6 +1,7 @@
 from . import biomech as biomech
 from . import inertia as inertia
 from . import measure as measure
+from . import models as models  # type: ignore[attr-defined]  # A checkout has it in models/.
 from .dynamics.equations import Equations as Equations
 from .dynamics.equations import derive as derive
 from .errors import EomgenError as EomgenError
