@@ -6,6 +6,7 @@ from .dynamics.equations import Equations as Equations
 from .dynamics.equations import derive as derive
 from .errors import EomgenError as EomgenError
 from .errors import EomgenWarning as EomgenWarning
+from .formats.urdf import load_urdf as load_urdf
 from .model.bodies import Body as Body
 from .model.bodies import ground as ground
 from .model.coercion import rotation as rotation

@@ -29,6 +29,8 @@ def scalar(value: ScalarLike, what: str) -> sp.Expr:
     """Return a real expression. Text is refused: parsing it would run it as Python."""
     if isinstance(value, np.ndarray | np.generic) and value.ndim == 0:
         value = value.item()
+    if type(value) is float and math.isfinite(value):  # SymPy is slow to deduce that it is.
+        return sp.Float(value) if value else sp.S.Zero
     if isinstance(value, sp.MatrixBase) and value.shape == (1, 1):
         value = value[0]
     try:
@@ -128,7 +130,7 @@ def sample(matrix: sp.MatrixBase) -> list[float]:
         unknowns = sorted(matrix.free_symbols | matrix.atoms(AppliedUndef), key=str)
         values = {x: sp.Float(0.3 + 0.4 * math.sin(i + 1) ** 2) for i, x in enumerate(unknowns)}
         matrix = matrix.xreplace(values)
-    return [complex(x).real for x in matrix.flat()]
+    return [float(x) if x.is_Number else complex(x).real for x in matrix.flat()]
 
 
 def rotation_matrix(value: MatrixLike, what: str) -> sp.ImmutableMatrix:

@@ -1,0 +1,317 @@
+"""Robots from URDF files."""
+
+import math
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from graphlib import CycleError, TopologicalSorter
+from pathlib import Path
+from xml.etree.ElementTree import Element
+
+import numpy as np
+import sympy as sp
+
+from eomgen.errors import FileError, LimitError, ModelError, did_you_mean, listed, warn
+from eomgen.files import PathLike
+from eomgen.formats.urdf_unread import refuse_xacro, unread
+from eomgen.formats.xml import place, read_xml
+from eomgen.model.bodies import Body, Frame, ground
+from eomgen.model.coercion import EYE, snapped
+from eomgen.model.drivers import Coupling
+from eomgen.model.joint_types import Free, Planar, Prismatic, Revolute, Weld
+from eomgen.model.joints import AxialJoint, Joint, OneAxisJoint
+from eomgen.model.loads import Damper
+from eomgen.model.model import MAX_BODIES, Model
+from eomgen.model.parts import Part
+from eomgen.spatial.rotations import about_axis
+from eomgen.spatial.vectors import IDENTITY, Matrix
+
+GRAVITY = (0, 0, -9.81)
+RIGHT_ANGLE_TOLERANCE = 1e-11  # Takes in 1.57079632679, and costs far less than 1e-9 in results.
+JOINTS: dict[str, type[Joint]] = {
+    "revolute": Revolute,
+    "continuous": Revolute,
+    "prismatic": Prismatic,
+    "fixed": Weld,
+    "planar": Planar,
+    "floating": Free,
+}
+
+
+def load_urdf(
+    path: PathLike,
+    floating: bool = False,
+    symbolic: bool = False,
+    damping: bool = True,
+    mimic: bool = True,
+    limits: bool = False,
+) -> Model:
+    """Return a URDF file's robot, with the file's names, gravity along -z and no actuators.
+
+    The root link is welded to the ground or, if `floating`, carried by a first, free joint `base`.
+    `symbolic` makes parameters of the masses, inertias and offsets that are not zero. `damping`
+    adds a Damper `{joint}_damping`, `mimic` a Coupling `{joint}_mimic`, and `limits` a Limit
+    `{joint}_limit` and a Friction `{joint}_friction`, wherever the file gives one.
+    """
+    robot = read_xml(path)
+    if robot.tag != "robot":
+        raise _fault(robot, f"this is <{robot.tag}>, and URDF starts with <robot>. Convert it.")
+    refuse_xacro(robot)
+    links, joints = _by_name(robot, "link"), _by_name(robot, "joint")
+    if len(links) > MAX_BODIES:
+        raise LimitError(f"{place(robot)}: a model holds at most {MAX_BODIES} links. Merge some.")
+    root = _root(robot, links, joints)
+
+    model = Model(robot.get("name", "").strip() or Path(path).stem, GRAVITY)
+    reader = _Reader(model, symbolic)
+    bodies = {name: reader.body(link, links) for name, link in links.items()}
+    if floating:
+        _check_can_float(bodies[root], root, joints)
+        model.add(Free("base", ground, bodies[root]))
+    else:
+        model.add(Weld(_unused(f"{root}_weld", {*joints, *links}), ground, bodies[root]))
+    for element in joints.values():
+        with _blaming(element):
+            model.add(reader.joint(element, bodies))
+    if mimic:
+        _check_mimics(model, joints)
+    for name, element in joints.items():
+        with _blaming(element):
+            if mimic:
+                model.add(*_couplings(element, model))
+            if damping:
+                model.add(*_dampers(element, model[name]))
+
+    file = repr(os.fspath(path))
+    if reader.impossible:
+        warn(
+            f"{file}: no real body has the inertia of {listed(reader.impossible)}: one principal "
+            "moment exceeds the sum of the other two. It is used as written; check the file."
+        )
+    if ignored := unread(robot, damping, limits):
+        warn(f"{file}: this may affect the dynamics, and is left out: {'; '.join(ignored)}.")
+    return model
+
+
+class _Reader:
+    """Turns elements into bodies and joints, noting the parameters' values in the model."""
+
+    def __init__(self, model: Model, symbolic: bool) -> None:
+        self._values = model.values if symbolic else None
+        self.impossible: list[str] = []
+
+    def body(self, link: Element, links: Iterable[str]) -> Body:
+        name, inertial = link.attrib["name"], link.find("inertial")
+        if name == ground.name:
+            name = _unused("ground_link", {*links})
+        if inertial is None or not len(inertial):
+            return Body(name)
+        mass = _number(_child(inertial, "mass"), "value")
+        tensor, origin = inertial.find("inertia"), inertial.find("origin")
+        given = {
+            pair: _number(tensor, f"i{pair}", None if pair[0] == pair[1] else 0)
+            for pair in ("xx", "xy", "xz", "yy", "yz", "zz")
+            if tensor is not None
+        }
+        if min(mass, *(given.get(pair, 0) for pair in ("xx", "yy", "zz"))) < 0:
+            raise _fault(inertial, f"{name!r} has a negative mass or moment of inertia. Mend it.")
+        small, middle, large = np.linalg.eigvalsh(np.reshape(_symmetric(given).entries, (3, 3)))
+        if large - middle - small > 1e-4 * large:  # A rounded plate or rod lies on the boundary.
+            self.impossible.append(name)
+        I = _symmetric({k: self._parameter(f"{name}_i{k}", x) for k, x in given.items()})
+        R = _rotation(origin)
+        return Body(
+            name,
+            self._parameter(f"{name}_mass", mass),
+            self._offset(f"{name}_com", origin),
+            [list(row) for row in (I if R is IDENTITY else (R * I * R.T).symmetric())],
+        )
+
+    def joint(self, element: Element, bodies: dict[str, Body]) -> Joint:
+        name, given = element.attrib["name"], _text(element, "type")
+        if given not in JOINTS:
+            raise _fault(element, f"there is no joint type {given!r}.{did_you_mean(given, JOINTS)}")
+        kind, origin = JOINTS[given], element.find("origin")
+        R = _rotation(origin)
+        parent = Frame(
+            bodies[_end(element, "parent")],
+            sp.ImmutableMatrix(self._offset(f"{name}_origin", origin)),
+            EYE if R is IDENTITY else snapped(sp.ImmutableMatrix(3, 3, R.entries)),
+        )
+        child = bodies[_end(element, "child")]
+        if not issubclass(kind, AxialJoint):
+            return kind(name, parent, child)
+        return kind(name, parent, child, _numbers(element.find("axis"), "xyz", (1, 0, 0)))
+
+    def _offset(self, stem: str, origin: Element | None) -> list[sp.Expr]:
+        position = zip("xyz", _numbers(origin, "xyz", (0, 0, 0)), strict=True)
+        return [self._parameter(f"{stem}_{axis}", value) for axis, value in position]
+
+    def _parameter(self, name: str, value: float) -> sp.Expr:
+        if self._values is None or not value:
+            return value
+        self._values[name] = value
+        return sp.Symbol(name, real=True)
+
+
+def _couplings(element: Element, model: Model) -> Iterator[Part]:
+    joint, mimic = model[element.attrib["name"]], element.find("mimic")
+    if mimic is not None and joint.coordinates:
+        leader = model[mimic.attrib["joint"]].q
+        expression = _number(mimic, "multiplier", 1) * leader + _number(mimic, "offset", 0)
+        yield Coupling(f"{joint.name}_mimic", joint, expression)
+
+
+def _dampers(element: Element, joint: Joint) -> Iterator[Part]:
+    if isinstance(joint, AxialJoint) and (b := _number(element.find("dynamics"), "damping", 0)):
+        for q in joint.coordinates:
+            yield Damper(f"{q.name}_damping", joint if isinstance(joint, OneAxisJoint) else q, b)
+
+
+def _by_name(robot: Element, tag: str) -> dict[str, Element]:
+    found: dict[str, Element] = {}
+    for element in robot.findall(tag):
+        name = _text(element, "name")
+        if found.setdefault(name, element) is not element:
+            raise _fault(element, f"a second {tag} is named {name!r}. Rename one.")
+    return found
+
+
+def _root(robot: Element, links: dict[str, Element], joints: dict[str, Element]) -> str:
+    """Return the one link that has no parent, having checked that the rest hang from it."""
+    if not links:
+        raise _fault(robot, "the robot has no <link>. Add one.")
+    carriers: dict[str, Element] = {}
+    for name, joint in joints.items():
+        for role in ("parent", "child"):
+            if (link := _end(joint, role)) not in links:
+                cause = f"the {role} of {name!r} is {link!r}, which is not a link."
+                raise _fault(_child(joint, role), cause + did_you_mean(link, links))
+        if (other := carriers.setdefault(link, joint)) is not joint:
+            raise _fault(
+                joint,
+                f"{link!r} is the child of both {other.get('name')!r} and {name!r}, and URDF "
+                "holds only trees. Remove one, and add it to the model with closes_loop=True.",
+            )
+    if ring := _ring({child: _end(joint, "parent") for child, joint in carriers.items()}):
+        raise _fault(
+            carriers[ring[0]],
+            f"the links {listed(ring)} form a cycle, and URDF holds only trees. Remove a joint.",
+        )
+    roots = [name for name in links if name not in carriers]
+    if roots[1:]:
+        raise _fault(
+            links[roots[1]],
+            f"the links {listed(roots)} have no parent, and only one may be the root. "
+            "Join the others to it.",
+        )
+    return roots[0]
+
+
+def _check_can_float(body: Body, root: str, joints: dict[str, Element]) -> None:
+    if "base" in joints:
+        raise _fault(joints["base"], "floating=True adds a joint named 'base'. Rename this one.")
+    for name, joint in joints.items():
+        if joint.get("type") == "floating" and _end(joint, "parent") == root and body.mass == 0:
+            raise _fault(joint, f"the robot already floats, on {name!r}. Use floating=False.")
+
+
+def _check_mimics(model: Model, joints: dict[str, Element]) -> None:
+    leaders = {}
+    for name, element in joints.items():
+        if (mimic := element.find("mimic")) is None or not model[name].coordinates:
+            continue
+        leaders[name] = leader = _text(mimic, "joint")
+        if leader not in joints:
+            cause = f"{name!r} mimics {leader!r}, which is not a joint."
+            raise _fault(mimic, cause + did_you_mean(leader, joints))
+        if not all(isinstance(model[j], OneAxisJoint) for j in (name, leader)):
+            raise _fault(
+                mimic,
+                f"{name!r} mimics {leader!r}, so both must be revolute, continuous or prismatic. "
+                "Change them, or pass mimic=False.",
+            )
+    if ring := _ring(leaders):
+        raise _fault(
+            joints[ring[0]], f"the joints {listed(ring)} mimic in a cycle. Leave one of them free."
+        )
+
+
+def _ring(follows: dict[str, str]) -> list[str]:
+    try:
+        TopologicalSorter({name: [other] for name, other in follows.items()}).prepare()
+    except CycleError as error:
+        return list(error.args[1][1:])
+    return []
+
+
+def _rotation(origin: Element | None) -> Matrix:
+    """Return roll, pitch and yaw about the fixed axes, with right angles made exact."""
+    R = IDENTITY
+    for axis, angle in zip(IDENTITY, _numbers(origin, "rpy", (0, 0, 0)), strict=True):
+        cosine, sine = math.cos(angle), math.sin(angle)
+        if min(abs(cosine), abs(sine)) <= RIGHT_ANGLE_TOLERANCE:
+            cosine, sine = round(cosine), round(sine)
+        if (cosine, sine) != (1, 0):
+            R = about_axis(axis, cosine, sine) * R
+    return R
+
+
+def _symmetric(upper: dict[str, sp.Expr]) -> Matrix:
+    return Matrix.of(upper.get(min(a + b, b + a), 0) for a in "xyz" for b in "xyz")
+
+
+def _unused(name: str, taken: set[str]) -> str:
+    return _unused(name + "_", taken) if name in taken else name
+
+
+def _end(joint: Element, role: str) -> str:
+    return _text(_child(joint, role), "link")
+
+
+def _child(element: Element, tag: str) -> Element:
+    child = element.find(tag)
+    if child is None:
+        raise _fault(element, f"this <{element.tag}> has no <{tag}>. Add it.")
+    return child
+
+
+def _text(element: Element, key: str) -> str:
+    if not element.get(key, "").strip():
+        raise _fault(element, f"this <{element.tag}> has no {key}. Add it.")
+    return element.attrib[key]
+
+
+def _number(element: Element | None, key: str, default: float | None = None) -> float:
+    if element is not None and default is None:
+        _text(element, key)
+    return _numbers(element, key, (default or 0,))[0]
+
+
+def _numbers(element: Element | None, key: str, default: tuple[float, ...]) -> tuple[float, ...]:
+    """Return as many finite numbers as `default` has. Whole ones are ints, which stay exact."""
+    if element is None or (text := element.get(key)) is None:
+        return default
+    try:
+        values = [float(word) for word in text.split()]
+    except ValueError:
+        values = []
+    if len(values) != len(default) or not all(map(math.isfinite, values)):
+        count = "three finite numbers between spaces" if default[1:] else "a finite number"
+        raise _fault(
+            element, f"the {key} of <{element.tag}> is {text!r}. Write {count}, such as 0.5."
+        )
+    return tuple(int(x) if x.is_integer() and abs(x) < 1e6 else x for x in values)
+
+
+def _fault(element: Element, cause: str) -> FileError:
+    return FileError(f"{place(element)}: {cause}")
+
+
+@contextmanager
+def _blaming(element: Element) -> Iterator[None]:
+    """Report a part that the model refuses at its line in the file."""
+    try:
+        yield
+    except ModelError as error:
+        raise _fault(element, " ".join(str(error).splitlines())) from None

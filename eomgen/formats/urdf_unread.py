@@ -1,0 +1,112 @@
+"""What a URDF file holds that `load_urdf` does not read, and that might matter."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from xml.etree.ElementTree import Element
+
+from eomgen.errors import FileError, listed
+from eomgen.formats.xml import place
+
+# For each element that is read: its children, and its attributes (None: any is harmless).
+_READ: dict[str, tuple[set[str], set[str] | None]] = {
+    "link": ({"inertial"}, None),
+    "inertial": ({"origin", "mass", "inertia"}, set()),
+    "mass": (set(), {"value"}),
+    "inertia": (set(), {"ixx", "ixy", "ixz", "iyy", "iyz", "izz"}),
+    "joint": ({"origin", "parent", "child", "axis", "dynamics", "limit", "mimic"}, None),
+    "origin": (set(), {"xyz", "rpy"}),
+    "axis": (set(), {"xyz"}),
+    "dynamics": (set(), {"damping", "friction"}),
+    "mimic": (set(), {"joint", "multiplier", "offset"}),
+    "limit": (set(), None),
+    "parent": (set(), None),
+    "child": (set(), None),
+}
+# Looks, contact, sensors and control: none acts on a robot that has no actuators and no contacts.
+_HARMLESS = {
+    *("visual", "material", "collision", "contact", "collision_checking", "sensor"),
+    *("self_collision_checking", "calibration", "safety_controller", "ros2_control"),
+}
+# Simulators' own blocks are mostly harmless too, but for these.
+_BLOCKS = {"gazebo", "mujoco", "transmission"}
+_PHYSICAL = {
+    "gazebo": {"joint", "springStiffness", "dampingFactor", "turnGravityOff", "gravity", "static"},
+    "mujoco": {"equality", "tendon", "default"},
+    "transmission": {"motorInertia", "drake:rotor_inertia"},
+}
+
+
+def refuse_xacro(robot: Element) -> None:
+    """Raise if the file is a template. `$(find ...)` in the name of a mesh does no harm."""
+    for element in robot.iter():
+        marks = ("${", "$(") if element.tag in _READ else ()
+        found = [repr(text) for text in element.attrib.values() if any(m in text for m in marks)]
+        if element.tag.startswith("xacro:") or found:
+            raise FileError(
+                f"{place(element)}: {found[0] if found else f'<{element.tag}>'} is unexpanded "
+                "xacro. Expand it first: xacro robot.urdf.xacro > robot.urdf"
+            )
+
+
+def unread(robot: Element, damping: bool, limits: bool) -> list[str]:
+    """Describe each kind of thing that is left out, with the links and joints that have it."""
+    owners: dict[str, list[str]] = defaultdict(list)
+    for element in robot:
+        if element.tag in ("link", "joint"):
+            found = [*_unknown(element), *_unapplied(element, damping, limits)]
+        elif element.tag in _BLOCKS:
+            found = [f"<{e.tag}> in <{element.tag}>" for e in _physical(element)]
+        else:
+            found = [] if element.tag in _HARMLESS else [f"<{element.tag}>"]
+        for what in dict.fromkeys(found):
+            owners[what].append(element.get("name") or element.get("reference") or "")
+    return [
+        f"{what} of {listed(filter(None, names))}" if any(names) else what
+        for what, names in owners.items()
+    ]
+
+
+def _unknown(element: Element) -> Iterator[str]:
+    children, attributes = _READ[element.tag]
+    if attributes is not None:
+        keys = [k for k in element.attrib if k not in attributes and _is_set(element.get(k))]
+        if keys:
+            yield f"{', '.join(keys)} in <{element.tag}>"
+    for child in element:
+        if child.tag not in children:
+            if child.tag not in _HARMLESS:
+                yield f"<{child.tag}> in <{element.tag}>"
+        elif element.find(child.tag) is not child:
+            yield f"a second <{child.tag}>"
+        else:
+            yield from _unknown(child)
+
+
+def _unapplied(joint: Element, damping: bool, limits: bool) -> Iterator[str]:
+    dynamics, kind = joint.find("dynamics"), joint.get("type")
+    if dynamics is None or kind == "fixed":
+        return
+    if damping and kind == "floating" and _is_set(dynamics.get("damping")):
+        yield "the damping"
+    if _is_set(dynamics.get("friction")):
+        if kind in ("planar", "floating"):
+            yield "the friction"
+        elif not limits:
+            yield "the friction (limits=True applies it)"
+
+
+def _physical(block: Element) -> Iterator[Element]:
+    for element in block.iter():
+        if element.tag in _PHYSICAL[block.tag]:
+            text = element.get("value", element.text or "").strip()
+            if len(element) or _is_set(text) != (
+                element.tag == "gravity"
+            ):  # That is on by default.
+                yield element
+
+
+def _is_set(text: str | None) -> bool:
+    try:
+        return float(text or 0) != 0
+    except ValueError:
+        return (text or "").lower() != "false"
