@@ -6,6 +6,7 @@ from .dynamics.equations import Equations as Equations
 from .dynamics.equations import derive as derive
 from .errors import EomgenError as EomgenError
 from .errors import EomgenWarning as EomgenWarning
+from .formats.osim import load_osim as load_osim
 from .formats.urdf import load_urdf as load_urdf
 from .model.bodies import Body as Body
 from .model.bodies import ground as ground
@@ -33,6 +34,8 @@ from .model.loads import Path as Path
 from .model.loads import Potential as Potential
 from .model.loads import Spring as Spring
 from .model.loads import Torque as Torque
+from .model.markers import Marker as Marker
+from .model.markers import Range as Range
 from .model.model import Model as Model
 from .model.symbols import Input as Input
 from .model.symbols import State as State

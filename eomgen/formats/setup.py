@@ -32,7 +32,7 @@ class IKSetup:
 def read_ik_setup(path: PathLike) -> IKSetup:
     """Read an InverseKinematicsTool file. Tasks that are not applied are left out."""
     tool = section(path, "InverseKinematicsTool")
-    tasks = _child(tool, "IKTaskSet")
+    tasks = child(tool, "IKTaskSet")
     if tasks is None:
         raise FileError(f"{place(tool)}: there is no <IKTaskSet>. Add one, with the weights.")
     if elsewhere := tasks.get("file", "").strip():
@@ -81,21 +81,21 @@ def _target(task: Element) -> float | Literal["default", "file"]:
 def section(path: PathLike, tag: str) -> Element:
     """Read a file, and return its element `tag`: the root, or one just inside it."""
     root = read_xml(path)
-    found = root if root.tag.casefold() == tag.casefold() else _child(root, tag)
+    found = root if root.tag.casefold() == tag.casefold() else child(root, tag)
     if found is None:
         held = next(iter(root), root).tag
         raise FileError(f"{place(root)}: this holds <{held}>. Give a file that holds <{tag}>.")
     return found
 
 
-def _child(element: Element, tag: str) -> Element | None:
-    return next((child for child in element if child.tag.casefold() == tag.casefold()), None)
+def child(element: Element, tag: str) -> Element | None:
+    return next((item for item in element if item.tag.casefold() == tag.casefold()), None)
 
 
 def text_of(element: Element, tag: str) -> str:
     """Return a property's text, or "" where it is absent or unassigned."""
-    child = _child(element, tag)
-    text = "" if child is None else (child.text or "").strip()
+    found = child(element, tag)
+    text = "" if found is None else (found.text or "").strip()
     return "" if text.casefold() == "unassigned" else text
 
 

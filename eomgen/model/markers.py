@@ -1,0 +1,54 @@
+"""Parts that exert nothing, and tell inverse kinematics how to fit a model to measurements."""
+
+import math
+from dataclasses import KW_ONLY, dataclass
+from numbers import Real
+from typing import Any
+
+from eomgen.errors import ModelError
+from eomgen.model.bodies import frame
+from eomgen.model.joints import Joint
+from eomgen.model.parts import Part
+from eomgen.model.symbols import check_name, is_time_function
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Marker(Part):
+    """A motion-capture marker at the origin of `frame`.
+
+    `label` is what laboratory files call it, where another part has that name. With
+    `placed=False` only its body is known, as in a strapped-on cluster: `scale_model` places it.
+    """
+
+    frame: Any
+    _: KW_ONLY
+    label: str = ""
+    placed: bool = True
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._coerce("frame", frame)
+        self._set("label", check_name(self.label or self.name, "Marker"))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Range(Part):
+    """The values that inverse kinematics may give a coordinate or a one-axis joint."""
+
+    on: Any
+    lower: float = -math.inf
+    upper: float = math.inf
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if isinstance(self.on, Joint) and len(self.on.coordinates) == 1:
+            self._set("on", self.on.coordinates[0])
+        if not is_time_function(self.on):
+            raise ModelError(f"{self.title} needs a one-axis joint or a coordinate: {self.on!r}.")
+        if not all(isinstance(x, Real) for x in (self.lower, self.upper)) or not (
+            self.lower <= self.upper
+        ):
+            raise ModelError(
+                f"{self.title} runs from {self.lower} to {self.upper}. "
+                "Give two numbers, the lower first."
+            )
