@@ -1,39 +1,187 @@
-"""Closed forms in SymPy, read off the canonical form."""
+"""Closed forms in SymPy: the canonical form, collected and factored in the shortest way found."""
 
-from collections.abc import Sequence
-from functools import cache
+from collections.abc import Iterator, Sequence
+from fractions import Fraction
 
 import sympy as sp
 
+from eomgen.errors import LimitError
+from eomgen.graph.factoring import Factoring, Kind, Term, number_cost
 from eomgen.graph.lifting import lift_number, lift_operation
 from eomgen.graph.nodes import Node, Scalar
 from eomgen.graph.polynomial import Expansion, Polynomial, unpack
+from eomgen.graph.products import Products, angles_in
 
-BUDGET = 20_000_000
+MAX_TERMS = 20_000  # Multiplied out: in the results together, and in any one value on the way.
+WORK_PER_TERM = 150
+
+ORDERS = (
+    (Kind.OUTER, Kind.WAVE),
+    (Kind.WAVE, Kind.OUTER),
+    (Kind.OPAQUE, Kind.OUTER, Kind.WAVE),
+)
 
 
-def closed_forms(values: Sequence[Scalar], outer: Sequence[Node]) -> list[sp.Expr]:
-    """Return each value as an expression, collected first by the variables in `outer`."""
-    expansion = Expansion(BUDGET)
+def closed_forms(
+    values: Sequence[Scalar], outer: Sequence[Node], max_terms: int = MAX_TERMS
+) -> list[sp.Expr]:
+    """Return each value as an expression, collected by `outer` and by sines and cosines."""
+    expansion = Expansion(WORK_PER_TERM * max_terms, max_terms)
+    writer = _Writer(expansion, outer)
+    forms: dict[Polynomial, list[Polynomial]] = {}
+    polynomials, total = [], 0
+    try:
+        for value in values:
+            polynomials.append(p := expansion(value))
+            if p not in forms:
+                forms[p] = writer.forms(p)
+                total += len(forms[p][0])
+                if total > max_terms:
+                    raise LimitError
+        written = {p: writer.shortest(choices) for p, choices in forms.items()}
+    except LimitError:
+        raise LimitError(f"Multiplying it out passes the limit of {max_terms:,} terms.") from None
+    return [written[p] for p in polynomials]
 
-    @cache
-    def atom(position: int) -> sp.Expr:
-        op, args, node = vars(expansion.atoms[position]).values()
-        operands = [expression(p) for p in args]
-        if op in ("root", "group"):
-            return sp.sqrt(operands[0]) if op == "root" else operands[0]
-        return node.data if op == "var" else lift_operation(op, node.data, operands)
 
-    def monomial(packed: int) -> sp.Expr:
-        return sp.Mul(*(atom(i) ** n for i, n in unpack(packed)))
+class _Writer:
+    def __init__(self, expansion: Expansion, outer: Sequence[Node]) -> None:
+        self.expansion = expansion
+        self.outer = set(outer)
+        self.products = Products(expansion)
+        self.factoring = Factoring()
+        self._factors: dict[int, int] = {}  # By an atom's position, or by minus a wave.
+        self._sources: dict[int, int] = {}
+        self._leaves: dict[int, tuple[int, sp.Expr]] = {}
+        self._brackets: dict[tuple[int, Scalar], tuple[int, sp.Expr]] = {}
 
-    @cache
-    def wave(packed: int) -> sp.Expr:
-        parts = [(n, *expansion.angles[i]) for i, n in unpack(packed >> 1)]
-        angle = sp.Add(*(n * lift_number(scale) * monomial(m) for n, m, scale in parts))
-        return sp.sin(angle) if packed & 1 else sp.cos(angle)
+    def forms(self, p: Polynomial) -> list[Polynomial]:
+        """Return the forms worth factoring, fewest terms first.
 
-    def expression(p: Polynomial) -> sp.Expr:
-        return sp.Add(*(lift_number(c) * monomial(m) * wave(w) for w, m, c in p.terms()))
+        Waves suit turns about parallel axes, and products of sines and cosines suit the rest. The
+        mixed form splits off only the angles that shorten it.
+        """
+        split, angles = self.products.split, angles_in(p)
+        mixed = p
+        for angle in angles:
+            mixed = min(split(mixed, angle), mixed, key=len)
+        forms = [p]
+        if mixed is not p:
+            forms.append(self.products.with_squared_sines(mixed))
+        if len(angles_in(mixed)) > 1:
+            for angle in angles_in(mixed):
+                mixed = split(mixed, angle)
+                if len(mixed) > 2 * len(p):
+                    break
+            else:
+                forms.append(self.products.with_squared_sines(mixed))
+        forms.sort(key=len)
+        return [form for form in forms if len(form) <= 1.3 * len(forms[0])]
 
-    return [expression(p) for p in expansion.each(values)]
+    def shortest(self, forms: list[Polynomial]) -> sp.Expr:
+        best = min((c for p in forms for c in self._collections(p)), key=self.factoring.cost)
+        return sp.Add(*(self._expression(*self._signed(term)) for term in best))
+
+    def _collections(self, p: Polynomial) -> Iterator[list[Term]]:
+        entries = sorted(p.terms())
+        inexact = any(type(c) is float for _, _, c in entries)
+        terms = []
+        for wave, monomial, c in entries:
+            powers = [*unpack(monomial), *([(-wave, 1)] if wave else [])]
+            if type(c) is Fraction:
+                c = c.numerator if c.denominator == 1 else float(c) if inexact else c
+            terms.append(Term(tuple(sorted((self._factor(i), n) for i, n in powers)), c))
+        held = {self.factoring.kinds[f] for term in terms for f, _ in term.monomial}
+        for order in dict.fromkeys(tuple(k for k in order if k in held) for order in ORDERS):
+            yield self.factoring.collected(terms, order)
+
+    def _factor(self, source: int) -> int:
+        if source not in self._factors:
+            self._factors[source] = self.factoring.factor(*self._kind_and_cost(source))
+            self._sources[self._factors[source]] = source
+        return self._factors[source]
+
+    def _kind_and_cost(self, source: int) -> tuple[Kind, int]:
+        if source < 0:
+            return Kind.WAVE, sum(2 + (abs(n) > 1) for _, n in unpack(-source >> 1))
+        atom = self.expansion.atoms[source]
+        if atom.op in ("sin", "cos"):
+            return Kind.WAVE, 2
+        if atom.args:
+            return Kind.OPAQUE, 3 * sum(map(len, atom.args))
+        return (Kind.OUTER, 2) if atom.node in self.outer else (Kind.PLAIN, 0)
+
+    def _leaf(self, factor: int) -> tuple[int, sp.Expr]:
+        """Return a factor's sign and expression, since SymPy may turn sin(a - b) round."""
+        if factor not in self._leaves:
+            source = self._sources[factor]
+            e = self._wave(-source) if source < 0 else self._atom(source)
+            turned = self.factoring.kinds[factor] is Kind.WAVE and e.is_Mul and e.args[0] == -1
+            self._leaves[factor] = (-1, -e) if turned else (1, e)
+        return self._leaves[factor]
+
+    def _wave(self, wave: int) -> sp.Expr:
+        parts = []
+        for position, n in unpack(wave >> 1):
+            monomial, scale = self.expansion.angles[position]
+            powers = tuple((self._factor(i), k) for i, k in unpack(monomial))
+            parts.append(self._expression(*self._signed(Term(powers, n * scale))))
+        return (sp.sin if wave & 1 else sp.cos)(sp.Add(*parts))
+
+    def _atom(self, position: int) -> sp.Expr:
+        """Return an atom's expression; for a root, its square."""
+        atom = self.expansion.atoms[position]
+        if atom.op == "var":
+            return atom.node.data
+        operands = [self.shortest(self.forms(p)) for p in atom.args]
+        if atom.op in ("root", "group"):
+            return operands[0]
+        return lift_operation(atom.op, atom.node and atom.node.data, operands)
+
+    def _signed(self, term: Term) -> tuple[Scalar, list[sp.Expr]]:
+        """Return a term's number and its other factors."""
+        number, factors = term.coefficient, []
+        for factor, n in term.monomial:
+            if bracket := self.factoring.brackets.get(factor):
+                scale = abs(number) if n == 1 and _shorter_inside(number, bracket) else 1
+                sign, e = self._bracket(factor, scale)
+                number = number if scale == 1 else 1 if number > 0 else -1
+            else:
+                sign, e = self._leaf(factor)
+                source = self._sources[factor]
+                if source >= 0 and self.expansion.atoms[source].op == "root":
+                    factors.append(e ** sp.Rational(n, 2))
+                    continue
+            number *= sign if n % 2 else 1
+            factors.append(e if n == 1 else e**n)
+        return number, factors
+
+    def _bracket(self, factor: int, scale: Scalar) -> tuple[int, sp.Expr]:
+        """Return a bracket with most of its terms positive, and the sign that this takes out."""
+        if (factor, scale) not in self._brackets:
+            terms = [
+                self._signed(term.times((), scale)) for term in self.factoring.brackets[factor]
+            ]
+            sign = -1 if 2 * sum(number < 0 for number, _ in terms) > len(terms) else 1
+            total = sp.Add(*(self._expression(sign * number, rest) for number, rest in terms))
+            self._brackets[factor, scale] = sign, total
+        return self._brackets[factor, scale]
+
+    @staticmethod
+    def _expression(number: Scalar, factors: list[sp.Expr]) -> sp.Expr:
+        return sp.Mul(*factors) if number == 1 else sp.Mul(_tidy(number), *factors)
+
+
+def _shorter_inside(number: Scalar, bracket: list[Term]) -> bool:
+    """Tell m1/3 + m2 from (m1 + 3 m2)/3."""
+    inside = sum(number_cost(number * term.coefficient) for term in bracket)
+    return inside < number_cost(number) + sum(number_cost(term.coefficient) for term in bracket)
+
+
+def _tidy(number: Scalar) -> sp.Expr:
+    """Return a number without the rounding errors in its last digits."""
+    if type(number) is float:
+        short = float(f"{number:.11g}")
+        if abs(short - number) <= 2e-14 * abs(number):
+            number = int(short) if short.is_integer() and abs(short) < 1e15 else short
+    return lift_number(number)

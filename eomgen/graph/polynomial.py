@@ -21,6 +21,7 @@ BITS = 16
 MAX_DEGREE = (1 << BITS - 1) - 1
 MAX_MULTIPLE = 12  # sin(50 t) is its own angle, not a polynomial of degree 50 in sin t and cos t.
 ROUNDING = 2e-14  # Floats that cancel to this share of their size leave nothing.
+VISIT = 20  # What a node costs, in operations on terms, before any term is touched.
 
 Terms = dict[int, Any]  # Monomial to coefficient.
 
@@ -104,11 +105,15 @@ def term(coefficient: Scalar, monomial: int = 0, wave: int = 0) -> Polynomial:
 
 
 class Expansion(Pass):
-    """The canonical form of nodes. It raises LimitError after `budget` operations on terms."""
+    """The canonical form of nodes.
 
-    def __init__(self, budget: int) -> None:
+    It raises LimitError after `budget` operations on terms, or at a sum of over `max_terms`.
+    """
+
+    def __init__(self, budget: int, max_terms: float = math.inf) -> None:
         super().__init__()
         self.budget = budget
+        self.max_terms = max_terms
         self.atoms: list[Atom] = []
         self.angles: list[tuple[int, Scalar]] = []  # Each is a monomial times a number.
         self._positions: dict[Hashable, int] = {}
@@ -117,6 +122,13 @@ class Expansion(Pass):
         return term(value)
 
     def visit(self, node: Node, operands: list[Polynomial]) -> Polynomial:
+        self.spend(VISIT)
+        p = self._expand(node, operands)
+        if len(p) > self.max_terms:
+            raise LimitError("The expression is too large to expand.")
+        return p
+
+    def _expand(self, node: Node, operands: list[Polynomial]) -> Polynomial:
         match node.op:
             case "add" | "sub":
                 return self.add(operands[0], operands[1], 1 if node.op == "add" else -1)
@@ -145,7 +157,7 @@ class Expansion(Pass):
         return self._positions[key]
 
     def spend(self, work: int, degree: int = 0) -> None:
-        self.budget -= work
+        self.budget -= work * (1 + len(self.atoms) // 200)  # Wider integers add more slowly.
         if self.budget < 0 or degree > MAX_DEGREE:
             raise LimitError("The expression is too large to expand.")
 
@@ -250,7 +262,7 @@ class Expansion(Pass):
             angle += multiple << BITS * self.angles.index(base)
         quarters += not is_sine  # cos x = sin(x + π/2)
         sign, is_sine = (-1 if quarters % 4 >= 2 else 1), quarters % 2 == 0
-        wave, sign = _signed_wave(angle, is_sine, sign)
+        wave, sign = signed_wave(angle, is_sine, sign)
         return term(sign, 0, wave)
 
 
@@ -259,7 +271,7 @@ def _is_square(entry: tuple[int, int, Scalar]) -> bool:
     return coefficient == 1 and [n for _, n in unpack(monomial)] == [2]
 
 
-def _signed_wave(angle: int, is_sine: bool, factor: int) -> tuple[int, int]:
+def signed_wave(angle: int, is_sine: bool, factor: int) -> tuple[int, int]:
     if is_sine and angle <= 0:
         factor = -factor if angle else 0
     return 2 * abs(angle) + is_sine, factor
@@ -272,8 +284,8 @@ def _wave_product(a: int, b: int) -> list[tuple[int, int]]:
     x, sine_x, y, sine_y = a >> 1, a & 1, b >> 1, b & 1
     is_sine = sine_x != sine_y
     pairs = (
-        _signed_wave(x + y, is_sine, -1 if sine_x and sine_y else 1),
-        _signed_wave(x - y, is_sine, -1 if sine_y and not sine_x else 1),
+        signed_wave(x + y, is_sine, -1 if sine_x and sine_y else 1),
+        signed_wave(x - y, is_sine, -1 if sine_y and not sine_x else 1),
     )
     return [pair for pair in pairs if pair[1]]
 

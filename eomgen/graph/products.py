@@ -1,6 +1,7 @@
 """The canonical form rewritten in products of single angles' sines and cosines."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import reduce
 from operator import mul
 
@@ -9,11 +10,14 @@ from eomgen.graph.nodes import Graph, Scalar, divide, power
 from eomgen.graph.passes import reachable
 from eomgen.graph.polynomial import (
     BITS,
+    ROUNDING,
     Atom,
     Expansion,
     Polynomial,
     Terms,
     accumulate,
+    field,
+    signed_wave,
     term,
     unpack,
 )
@@ -24,16 +28,42 @@ class Products:
 
     def __init__(self, expansion: Expansion) -> None:
         self.expansion = expansion
-        self._waves: dict[int, tuple[Terms, Terms]] = {0: ({0: 1}, {})}
+        self._multiples: dict[tuple[int, int], tuple[Terms, Terms]] = {}
 
     def __call__(self, p: Polynomial) -> Polynomial:
-        total: Terms = {}
+        for angle in angles_in(p):
+            p = self.split(p, angle)
+        return p
+
+    def split(self, p: Polynomial, angle: int) -> Polynomial:
+        """Take one angle out of every wave, as powers of its own cosine and sine."""
+        waves: dict[int, Terms] = {}
         for wave, terms in p.waves.items():
-            factors = self._cosine_and_sine(wave >> 1)[wave & 1]
-            self.expansion.spend(len(factors) * len(terms))
-            for monomial, factor in factors.items():
-                accumulate(total, terms, monomial, factor)
-        return Polynomial({0: total} if total else {}, p.denominator, p.degree, p.roots)
+            multiple = field(wave >> 1, angle)
+            rest, is_sine = (wave >> 1) - (multiple << BITS * angle), bool(wave & 1)
+            cosine, sine = self._multiple(angle, multiple)
+            for factors, (other, sign) in (
+                (cosine, signed_wave(rest, is_sine, 1)),
+                (sine, signed_wave(rest, not is_sine, 1 if is_sine else -1)),
+            ):
+                for monomial, factor in factors.items() if sign else ():
+                    self.expansion.spend(len(terms))
+                    accumulate(waves.setdefault(other, {}), terms, monomial, sign * factor)
+        return replace(p, waves={wave: terms for wave, terms in waves.items() if terms})
+
+    def with_squared_sines(self, p: Polynomial) -> Polynomial:
+        """Write 1 - cos² as sin², wherever that saves a term."""
+        waves = {wave: terms.copy() for wave, terms in p.waves.items()}
+        for angle in sorted({angle for angle, multiple in self._multiples if abs(multiple) > 1}):
+            cosine, sine = self.unit("cos", angle), self.unit("sin", angle)
+            position = cosine.bit_length() // BITS
+            for terms in waves.values():
+                for monomial in [m for m in terms if field(m, position) >= 2]:
+                    plain, c = monomial - 2 * cosine, terms.get(monomial)
+                    if c and abs(terms.get(plain, 0) + c) <= (type(c) is float) * ROUNDING * abs(c):
+                        del terms[monomial], terms[plain]
+                        accumulate(terms, {plain: -c}, 2 * sine, 1)
+        return replace(p, waves=waves)
 
     def unit(self, op: str, angle: int) -> int:
         """Return the monomial for "sin" or "cos" of one of the expansion's angles."""
@@ -41,28 +71,25 @@ class Products:
         atom = Atom(op, (term(scale, monomial),), None)
         return 1 << BITS * self.expansion.atom((op, angle), atom)
 
-    def _cosine_and_sine(self, angle: int) -> tuple[Terms, Terms]:
-        if angle not in self._waves:
-            position, multiple = next(unpack(angle))
-            cos_a, sin_a = self._multiple(position, multiple)
-            cos_b, sin_b = self._cosine_and_sine(angle - (multiple << BITS * position))
-            self.expansion.spend(len(cos_b) + len(sin_b))
-            self._waves[angle] = (
-                _sum_of_products((1, cos_a, cos_b), (-1, sin_a, sin_b)),
-                _sum_of_products((1, sin_a, cos_b), (1, cos_a, sin_b)),
-            )
-        return self._waves[angle]
-
-    def _multiple(self, position: int, multiple: int) -> tuple[Terms, Terms]:
+    def _multiple(self, angle: int, k: int) -> tuple[Terms, Terms]:
         """Return cos(k a) and sin(k a) by Chebyshev's recurrence."""
-        cosine = {self.unit("cos", position): 1}
-        sine = {self.unit("sin", position): 1 if multiple > 0 else -1}
-        before: Sequence[Terms] = ({0: 1}, {})
-        now: Sequence[Terms] = (cosine, sine)
-        for _ in range(abs(multiple) - 1):
-            pairs = zip(now, before, strict=True)
-            before, now = now, [_sum_of_products((2, cosine, a), (-1, {0: 1}, b)) for a, b in pairs]
-        return now[0], now[1]
+        if not k:
+            return {0: 1}, {}
+        if (angle, k) not in self._multiples:
+            step, cosine = 1 if k > 0 else -1, {self.unit("cos", angle): 1}
+            pair = [cosine, {self.unit("sin", angle): step}]
+            if k != step:
+                earlier = self._multiple(angle, k - step), self._multiple(angle, k - 2 * step)
+                pair = [
+                    _sum_of_products((2, cosine, a), (-1, {0: 1}, b))
+                    for a, b in zip(*earlier, strict=True)
+                ]
+            self._multiples[angle, k] = pair[0], pair[1]
+        return self._multiples[angle, k]
+
+
+def angles_in(p: Polynomial) -> list[int]:
+    return sorted({angle for wave in p.waves for angle, _ in unpack(wave >> 1)})
 
 
 def _sum_of_products(*products: tuple[int, Terms, Terms]) -> Terms:
