@@ -2,6 +2,9 @@ from . import biomech as biomech
 from . import inertia as inertia
 from . import measure as measure
 from . import models as models  # type: ignore[attr-defined]  # A checkout has it in models/.
+from . import testing as testing
+from .analysis.verification import verify as verify
+from .display.report import report as report
 from .dynamics.equations import Equations as Equations
 from .dynamics.equations import derive as derive
 from .errors import EomgenError as EomgenError

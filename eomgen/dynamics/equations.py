@@ -11,6 +11,7 @@ from eomgen.dynamics.derivation import Derivation
 from eomgen.dynamics.geometry import Geometry
 from eomgen.dynamics.lagrange import Lagrange
 from eomgen.dynamics.newton_euler import NewtonEuler
+from eomgen.dynamics.presentation import closed_equations, outer_variables, symbol_levels
 from eomgen.dynamics.steps import Steps, steps
 from eomgen.errors import ArgumentError, LimitError, did_you_mean
 from eomgen.graph.closed_form import closed_forms
@@ -18,6 +19,10 @@ from eomgen.graph.nodes import Scalar
 from eomgen.model.layout import Layout
 from eomgen.model.model import Model
 from eomgen.model.quantities import flatten
+from eomgen.notation.displayed import Displayed, Document
+from eomgen.notation.documents import Block, Heading, Paragraph
+
+MAX_CLOSED_ENTRIES = 2000  # Of M on and above its diagonal: a chain of 62.
 
 METHODS: dict[str, Callable[[Geometry], Derivation]] = {
     "newton-euler": NewtonEuler,
@@ -25,7 +30,7 @@ METHODS: dict[str, Callable[[Geometry], Derivation]] = {
 }
 
 
-class Equations:
+class Equations(Displayed):
     """q' = `kinematics` and `mass_matrix` u' = `forcing`. Each is computed when first asked for."""
 
     def __init__(self, layout: Layout, method: str) -> None:
@@ -37,6 +42,15 @@ class Equations:
 
     def __repr__(self) -> str:
         return f"<Equations of {self.name!r} by {self.method}: {len(self.u)} speeds>"
+
+    def _document(self) -> Document:
+        blocks: list[Block] = [Heading(f"Equations of {self.name}", 2)]
+        try:
+            blocks += closed_equations(self._shared) or [Paragraph("It has no coordinates.")]
+        except LimitError:
+            size = f"With {len(self.u)} speeds they are too long to show."
+            blocks.append(Paragraph(f"{size} Read them as .steps, or write a report."))
+        return Document(blocks, symbol_levels(self._shared))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return derive, (self._layout.model, self.method)
@@ -72,6 +86,8 @@ class Equations:
 
     @cached_property
     def mass_matrix(self) -> sp.ImmutableMatrix:
+        if self._shared.mass_entries > MAX_CLOSED_ENTRIES:  # Too many to build, only to refuse.
+            raise self._too_long("mass_matrix", f"It has over {MAX_CLOSED_ENTRIES:,} entries.")
         return self._closed_rows("mass_matrix", self._shared.mass_matrix)
 
     @cached_property
@@ -86,6 +102,10 @@ class Equations:
     @cached_property
     def coriolis_matrix(self) -> sp.ImmutableMatrix:
         """The C for which M' - 2 C is skew."""
+        try:
+            _ = self.mass_matrix  # It is shorter, and far quicker to refuse.
+        except LimitError:
+            raise self._too_long("coriolis_matrix", "Even the mass matrix is.") from None
         return self._closed_rows("coriolis_matrix", terms.coriolis_matrix(self._shared.motion))
 
     @cached_property
@@ -93,7 +113,7 @@ class Equations:
         """Kinetic less potential energy."""
         motion = self._shared.motion
         (T,), (V,) = measures.kinetic_energy(motion, None), measures.potential_energy(motion, None)
-        return self._closed("lagrangian", [T - V])[0]
+        return sp.Add(*self._closed("lagrangian", [T, -V]))
 
     def closed_form(self, expression: Any) -> Any:
         """Return a scalar or matrix of measures in the model's symbols. It keeps u'."""
@@ -104,17 +124,16 @@ class Equations:
         return column.reshape(*shape) if shape[1:] else column if shape else column[0]
 
     def _closed(self, what: str, values: Sequence[Scalar]) -> sp.ImmutableMatrix:
-        d = self._shared
-        v = d.variables
         try:
-            return _column(
-                closed_forms(values, [*v.udot, *v.u, *v.inputs, *d.constraints.multipliers])
-            )
+            return _column(closed_forms(values, outer_variables(self._shared)))
         except LimitError as error:
-            raise LimitError(
-                f"The {what} of {self.name!r} is too long for a closed form. {error} "
-                "Read the equations as `steps`, or compile them."
-            ) from None
+            raise self._too_long(what, str(error)) from None
+
+    def _too_long(self, what: str, reason: str) -> LimitError:
+        return LimitError(
+            f"The {what} of {self.name!r} is too long for a closed form. {reason} "
+            "Read the equations as `steps`, or compile them."
+        )
 
     def _closed_rows(self, what: str, rows: Sequence[Sequence[Scalar]]) -> sp.ImmutableMatrix:
         return self._closed(what, [x for row in rows for x in row]).reshape(len(rows), len(self.u))

@@ -7,19 +7,23 @@ from dataclasses import dataclass
 from typing import Any
 
 import sympy as sp
-from sympy.printing.str import StrPrinter
 
 from eomgen.dynamics.derivation import Derivation
+from eomgen.dynamics.presentation import bold
 from eomgen.graph.lifting import named_steps
 from eomgen.graph.nodes import Node, Scalar
 from eomgen.graph.passes import reachable
+from eomgen.model.overview import levels
 from eomgen.model.symbols import name_of, t
+from eomgen.notation.displayed import MAX_SHOWN, Displayed, Document
+from eomgen.notation.documents import Block, Equation, Format, Heading, Paragraph
 
 MAX_MASS_ENTRIES = 5000
+_ENTRIES = "M is symmetric, and entries that are not listed are zero."
 
 
 @dataclass(frozen=True, repr=False)
-class Steps(Sequence[tuple[sp.Symbol, sp.Expr]]):
+class Steps(Displayed, Sequence[tuple[sp.Symbol, sp.Expr]]):
     """A sequence of (symbol, expression), each in the model's symbols and earlier steps.
 
     The matrices are written in those symbols. A model whose mass matrix would dwarf the rest has
@@ -58,29 +62,30 @@ class Steps(Sequence[tuple[sp.Symbol, sp.Expr]]):
                 if name != "M" or i <= j:
                     yield sp.Indexed(name, *((i, j) if name in "MA" else (i,))), entry
 
-    def __repr__(self) -> str:
-        text = PlainPrinter().doprint
-        lines = [f"{name} = [{', '.join(map(text, getattr(self, name)))}]" for name in "quz"]
+    def blocks(self, most: int | None = None) -> list[Block]:
+        """Return the steps and then the results for a document, at most `most` of each."""
+        vectors = [(name, getattr(self, name)) for name in "quz" if getattr(self, name)]
+        blocks: list[Block] = [Equation(bold(n), sp.Tuple(*x)) for n, x in vectors]
         if self.constraint_bias.rows:
-            lines.append("M u' + A^T lambda = f and A u' + b = 0, where M is symmetric")
+            law = "M u' + A^T lambda = f and A u' + b = 0"
+            blocks.append(Paragraph(f"The equations are {law}. {_ENTRIES}"))
         elif self.mass_matrix is not None:
-            lines.append("M u' = f, where M is symmetric")
-        parts = [[line for line in lines if not line.endswith("[]")]]
-        parts += [[f"{text(a)} = {text(b)}" for a, b in rows] for rows in (self, self.results())]
-        return "\n\n".join("\n".join(part) for part in parts if part)
+            blocks.append(Paragraph(f"The equations are M u' = f. {_ENTRIES}"))
+        for title, rows in (("Steps", self.assignments), ("Results", list(self.results()))):
+            blocks += [Heading(title, 2)] if rows else []
+            blocks += [Equation(*row) for row in rows[:most]]
+            if most and len(rows) > most:
+                blocks.append(Paragraph(f"... and {len(rows) - most:,} more: print() shows all."))
+        return blocks
 
+    def _document(self, most: int | None = MAX_SHOWN) -> Document:
+        return Document(self.blocks(most), levels(self.q, self.u, self.z))
 
-class PlainPrinter(StrPrinter):  # type: ignore[misc]
-    """Prints q(t) as q, and its derivatives as q' and q''."""
+    def __repr__(self) -> str:
+        return self._document().written(Format)
 
-    def _print_Function(self, e: sp.Expr) -> str:
-        return str(e.name if e.args == (t,) and hasattr(e, "name") else super()._print_Function(e))
-
-    def _print_Derivative(self, e: sp.Derivative) -> str:
-        return str(self._print(e.expr)) + "'" * int(e.derivative_count)
-
-    def _print_Float(self, e: sp.Float) -> str:
-        return f"{float(e):.15g}"
+    def __str__(self) -> str:
+        return self._document(None).written(Format)
 
 
 def steps(d: Derivation) -> Steps:
@@ -97,7 +102,7 @@ def steps(d: Derivation) -> Steps:
         blocks["forcing"] = (1, d.forcing)
         blocks["mass_matrix"] = (n, [entry for row in d.mass_matrix for entry in row])
     values = [value for _, block in blocks.values() for value in block]
-    names = d.landmarks() | _trigonometric_names(values)
+    names = d.landmarks() | trigonometric_names(values)
     assignments, results = named_steps(values, names, d.layout.names)
 
     matrices = dict.fromkeys(("mass_matrix", "forcing", "accelerations"))
@@ -108,7 +113,7 @@ def steps(d: Derivation) -> Steps:
     return Steps(tuple(assignments), **matrices, q=q, u=u, z=z)
 
 
-def _trigonometric_names(values: Sequence[Scalar]) -> dict[Node, str]:
+def trigonometric_names(values: Sequence[Scalar]) -> dict[Node, str]:
     return {
         node: f"{node.op[0]}_{name_of(node.args[0].data)}"
         for node in reachable(values)

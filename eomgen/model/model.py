@@ -13,15 +13,18 @@ from eomgen.model import coercion
 from eomgen.model.bodies import Body
 from eomgen.model.coercion import VectorLike
 from eomgen.model.joints import Joint
+from eomgen.model.overview import levels, overview
 from eomgen.model.parts import Part
 from eomgen.model.symbols import Input, State, check_name, name_of
+from eomgen.notation.displayed import MAX_SHOWN, Displayed, Document
+from eomgen.notation.documents import Heading
 
 MAX_BODIES = 5000
 
 Kind = TypeVar("Kind")
 
 
-class Model:
+class Model(Displayed):
     """A mechanism, built up with `add`.
 
     `values` gives parameters their nominal values and `initial` a starting state, each keyed by
@@ -138,6 +141,10 @@ class Model:
 
     def __repr__(self) -> str:
         return f"<Model {self.name!r}: {len(self._carriers)} bodies, {len(self._parts)} parts>"
+
+    def _document(self) -> Document:
+        q = [x for joint in self.joints[:MAX_SHOWN] for x in joint.coordinates]
+        return Document([Heading(self.name, 2), *overview(self, MAX_SHOWN)], levels(q, ()))
 
 
 def _not_a_part(value: object) -> str:

@@ -1,0 +1,1 @@
+"""Mathematics and short documents, as terminal text, LaTeX, Markdown and HTML."""

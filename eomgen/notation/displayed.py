@@ -1,0 +1,36 @@
+"""How an object shows itself in a terminal and in Jupyter."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import sympy as sp
+
+from eomgen.notation.documents import Block, Equation, Format, Markdown
+from eomgen.notation.naming import Level
+
+MAX_SHOWN = 60  # Rows of a table, or steps, that a display holds.
+
+
+class Document(NamedTuple):
+    blocks: Sequence[Block]
+    levels: Iterable[tuple[sp.Expr, Level]]
+
+    def written(self, format: type[Format]) -> str:
+        return format(self.levels)(self.blocks)
+
+
+class Displayed:
+    def _document(self) -> Document:
+        """Return a page or so, quickly, whatever the object's size."""
+        raise NotImplementedError
+
+    def __str__(self) -> str:
+        return self._document().written(Format)
+
+    def _repr_markdown_(self) -> str:
+        return self._document().written(Markdown)
+
+    def _repr_latex_(self) -> str | None:
+        blocks, levels = self._document()
+        equations = [block for block in blocks if isinstance(block, Equation)]
+        return Document(equations, levels).written(Markdown) or None
