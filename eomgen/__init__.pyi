@@ -43,5 +43,11 @@ from .model.model import Model as Model
 from .model.symbols import Input as Input
 from .model.symbols import State as State
 from .model.symbols import t as t
+from .runtime.actuation import actuation as actuation
+from .runtime.dynamics import Dynamics as Dynamics
+from .runtime.dynamics import compile as compile
+from .runtime.events import Event as Event
+from .runtime.simulation import simulate as simulate
+from .runtime.trajectory import Trajectory as Trajectory
 
 __version__: str

@@ -1,0 +1,53 @@
+"""The `eomgen` command.
+
+A command is a module here with `arguments(parser)` and `run(options)`, listed in COMMANDS. It
+imports the engine inside `run`, so that help comes at once.
+"""
+
+import argparse
+import importlib
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+from eomgen import __version__
+from eomgen.errors import EomgenError
+
+COMMANDS: dict[str, str] = {}  # Each module's name, and its line of help.
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        "eomgen", description="Equations of motion, and code for them."
+    )
+    parser.add_argument("--version", action="version", version=f"eomgen {__version__}")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, summary in COMMANDS.items():
+        module = importlib.import_module(f"{__name__}.{name}")
+        command = commands.add_parser(name, help=summary, description=module.__doc__)
+        module.arguments(command)
+        command.set_defaults(run=module.run)
+    return parser
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run a command, and return its exit status."""
+    options = build_parser().parse_args(arguments)
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = _show_warning
+            return int(options.run(options) or 0)
+    except EomgenError as error:
+        print(f"eomgen: error: {' '.join(str(error).splitlines())}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130
+    except BrokenPipeError:  # As with `| head`. Python would complain again while closing.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+
+
+def _show_warning(message: Any, *_: Any, **__: Any) -> None:
+    print(f"eomgen: warning: {message}", file=sys.stderr)

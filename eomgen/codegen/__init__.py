@@ -1,0 +1,1 @@
+"""From the graph to code: printers, the compiler and its cache, and standalone export."""

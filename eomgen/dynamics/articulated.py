@@ -37,6 +37,7 @@ class ArticulatedBodies:
     def __init__(self, tree: Tree) -> None:
         self._tree = tree
         self._steps: dict[Link, list[_Step]] = {b: [] for b in tree.links}
+        self.pivots: dict[int, Scalar] = {}  # The inertia that each speed meets, leaves first.
         inertia = {b: ArticulatedInertia.rigid(b.inertia) for b in tree.links}
         for b in reversed(tree.links):
             I = inertia.pop(b)
@@ -45,7 +46,8 @@ class ArticulatedBodies:
                     continue
                 S, U = freedom.axis, I @ freedom.axis
                 speed = tree.geometry.variables.u[freedom.own]
-                inverse = inverse_pivot(S.dot(U) + freedom.armature, speed)
+                pivot = self.pivots[freedom.own] = S.dot(U) + freedom.armature
+                inverse = inverse_pivot(pivot, speed)
                 slot = _slot(freedom)
                 gain = _passing(U * inverse, S, slot, 1)
                 I = I.minus_outer(U, gain)

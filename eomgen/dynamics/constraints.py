@@ -44,6 +44,7 @@ class Constraints:
             v.declare(self.symbols, Role.MULTIPLIER)
         self.multipliers: list[Scalar] = [v.of[symbol] for symbol in self.symbols]
         self.speeds = [equation.speed for equation in self.equations]
+        self.gaps = [equation.position or 0 for equation in self.equations]
         self.matrix = jacobian(self.speeds, v.u) if self.speeds else []
         for equation, row in zip(self.equations, self.matrix, strict=True):
             if v.roles(row) & Role.SPEED:

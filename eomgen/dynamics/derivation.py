@@ -64,6 +64,11 @@ class Derivation:
         """The first-order states' rates, which may hold u'."""
         return self.motion.rate.each(self.variables.z)
 
+    @property
+    def state_rates(self) -> list[Scalar]:
+        """The rate of y = [q, u, z], in u'."""
+        return [*self.qdot, *self.variables.udot, *self.zdot]
+
     @cached_property
     def constraints(self) -> Constraints:
         return Constraints(self.motion)
@@ -157,23 +162,32 @@ class Derivation:
     def free_accelerations(self, tau: Sequence[Scalar]) -> list[Scalar]:
         """Return M⁻¹ (forcing + tau), with any constraints left out."""
         f = [a + b for a, b in zip(self.forcing, tau, strict=True)]
+        return self.divided([f])[0]
+
+    def divided(self, sides: Sequence[Sequence[Scalar]]) -> list[list[Scalar]]:
+        """Return M⁻¹ times each side."""
         if self.is_shallow:
-            return self.elimination.solve(f)
-        return constrained_solve(self.graph, self.mass_matrix, [], [f])[0]
+            return [self.elimination.solve(side) for side in sides]
+        return constrained_solve(self.graph, self.mass_matrix, [], [], sides)
 
     @cached_property
     def elimination(self) -> Elimination:
         return Elimination(self.mass_matrix, list(self.depths)[::-1], self.variables.u)
 
     def solve(self, sides: Sequence[Sequence[Scalar]]) -> list[list[Scalar]]:
-        """Solve M x + Aᵀ y = f and A x = g numerically. Each side is f, g and gives x, y."""
+        """Solve M x + Aᵀ y = f and A x = g. Each side is f then g, and gives x then y."""
+        if not self.constraints:
+            return self.divided(sides)
         n, weights = len(self.variables.u), self.constraints.weights
 
         def weighted(vector: Sequence[Scalar]) -> list[Scalar]:
             return [*vector[:n], *(w * x for w, x in zip(weights, vector[n:], strict=True))]
 
         A = [[w * a for a in row] for w, row in zip(weights, self.constraints.matrix, strict=True)]
-        solutions = constrained_solve(self.graph, self.mass_matrix, A, [*map(weighted, sides)])
+        gaps = [w * gap for w, gap in zip(weights, self.constraints.gaps, strict=True)]
+        solutions = constrained_solve(
+            self.graph, self.mass_matrix, A, gaps, [*map(weighted, sides)]
+        )
         return [*map(weighted, solutions)]
 
     def solved(self, values: Sequence[Scalar]) -> list[Scalar]:

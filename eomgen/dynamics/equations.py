@@ -7,6 +7,7 @@ from typing import Any
 import sympy as sp
 
 from eomgen.dynamics import measures, terms
+from eomgen.dynamics.constrained import ConstraintEquations, ReducedEquations
 from eomgen.dynamics.derivation import Derivation
 from eomgen.dynamics.geometry import Geometry
 from eomgen.dynamics.lagrange import Lagrange
@@ -114,6 +115,16 @@ class Equations(Displayed):
         motion = self._shared.motion
         (T,), (V,) = measures.kinetic_energy(motion, None), measures.potential_energy(motion, None)
         return sp.Add(*self._closed("lagrangian", [T, -V]))
+
+    @cached_property
+    def constraints(self) -> ConstraintEquations:
+        """The constraints' equations, with their `.jacobian`."""
+        return ConstraintEquations(self)
+
+    @cached_property
+    def reduced(self) -> ReducedEquations:
+        """The equations in the model's independent speeds, with no multipliers."""
+        return ReducedEquations(self)
 
     def closed_form(self, expression: Any) -> Any:
         """Return a scalar or matrix of measures in the model's symbols. It keeps u'."""

@@ -41,7 +41,7 @@ class Geometry:
     def __init__(self, layout: Layout) -> None:
         self.layout = layout
         self.variables = v = Variables(
-            layout.q, layout.u, layout.z, layout.inputs, layout.parameters
+            layout.q, layout.u, layout.z, layout.inputs, layout.parameters, layout.forces
         )
         self.graph = v.graph
         self._slots: dict[sp.Expr, Node] = {}

@@ -13,8 +13,8 @@ class ConstrainedSolve(Kernel):
     """Solves M x + Aᵀ y = f and A x = g, for n unknowns x, m constraints and k right-hand sides.
 
     A may have dependent rows: y then has the least norm. M need only be definite where A x = 0,
-    and the results are NaN if it is not. The arguments are M, A, then f and g for each side. The
-    results are x and y for each side.
+    and the results are NaN if it is not. The arguments are M, A, each constraint's gap in position,
+    then f and g for each side. The results are x and y for each side.
     """
 
     n: int
@@ -28,12 +28,13 @@ class ConstrainedSolve(Kernel):
 
     @property
     def scratch(self) -> int:
-        return 3 * self.n * self.n + 2 * self.m * self.n + self.m * self.m + 3 * self.n + self.m + 1
+        n, m = self.n, self.m
+        return n * n + 2 * m * n + 2 * m * m + n + 3 * m
 
     def tangent(self, call: Node, rates: Sequence[Scalar]) -> Sequence[Scalar]:
         """Differentiate the equations, not the routine: the same solve, with a new right side."""
         n, m = self.n, self.m
-        start = n * n + m * n
+        start = n * n + m * n + m
         solution = call.graph.call(self, call.args)
         sides: list[Scalar] = []
         for side in range(0, self.results, n + m):
@@ -48,9 +49,11 @@ class ConstrainedSolve(Kernel):
         return call.graph.call(self, [*call.args[:start], *sides])
 
 
-def constrained_solve(graph: Graph, M: Rows, A: Rows, sides: Rows) -> list[list[Scalar]]:
+def constrained_solve(
+    graph: Graph, M: Rows, A: Rows, gaps: Sequence[Scalar], sides: Rows
+) -> list[list[Scalar]]:
     """Return x then y for each side, which is f then g."""
     kernel = ConstrainedSolve(len(M), len(A), len(sides))
-    results = graph.call(kernel, [entry for row in (*M, *A, *sides) for entry in row])
+    results = graph.call(kernel, [entry for row in (*M, *A, gaps, *sides) for entry in row])
     size = len(M) + len(A)
     return [list(results[i * size : (i + 1) * size]) for i in range(len(sides))]

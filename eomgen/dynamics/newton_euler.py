@@ -83,6 +83,11 @@ class NewtonEuler(Derivation):
             options.append(super().free_accelerations(tau))
         return min(options, key=count_operations) if options[1:] else options[0]
 
+    def divided(self, sides: Sequence[Sequence[Scalar]]) -> list[list[Scalar]]:
+        if self.is_shallow or not articulated.applies(self.motion.tree):
+            return super().divided(sides)
+        return [self.articulated_bodies.solve(side) for side in sides]
+
     def articulated_accelerations(self, tau: Sequence[Scalar]) -> list[Scalar]:
         tree, rate = self.motion.tree, self._coasting_rate
         unmet = self._generalised(tree, dict.fromkeys(tree.links, Wrench()), rate)

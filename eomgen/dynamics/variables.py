@@ -21,6 +21,8 @@ class Role(IntFlag):
     INPUT = 32
     PARAMETER = 64
     MULTIPLIER = 128
+    CONTACT = 256  # A force of rigid contact, which only time stepping finds.
+    IN_STATE = COORDINATE | SPEED | STATE
 
 
 class Variables:
@@ -33,6 +35,7 @@ class Variables:
         z: Sequence[sp.Expr],
         inputs: Sequence[sp.Expr],
         parameters: Sequence[sp.Expr],
+        forces: Sequence[sp.Expr] = (),
     ) -> None:
         self.graph = Graph()
         self.of: dict[sp.Expr, Scalar] = {}
@@ -44,6 +47,8 @@ class Variables:
         self.udot = self.declare([sp.Derivative(x, t) for x in u], Role.ACCELERATION)
         self.z = self.declare(z, Role.STATE)
         self.inputs = self.declare(inputs, Role.INPUT)
+        self.forces = self.declare(forces, Role.CONTACT)
+        self.y = [*self.q, *self.u, *self.z]
         self.coasting = Substitution(dict.fromkeys(self.udot, 0))  # Sets u' to zero.
 
     def declare(self, symbols: Iterable[sp.Expr], role: Role) -> list[Node]:

@@ -54,6 +54,7 @@ class Layout:
                 self.inputs += part.inputs
                 rates += part.rates.items()
         self.rates = dict(rates)
+        self.forces = [force for load in self.loads for force in load.forces]
         self.z = [state for state, _ in rates]
 
         self._known = {ground, *self.carrier, *model.parts, *self.owner, *self.inputs, *self.z}

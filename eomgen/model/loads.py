@@ -57,6 +57,11 @@ class Load(Part):
         return ()
 
     @property
+    def forces(self) -> tuple[sp.Expr, ...]:
+        """The unknown forces in this load's actions, which only time stepping finds."""
+        return ()
+
+    @property
     def rates(self) -> dict[State, sp.Expr]:
         """The first-order states that enter a model with this load, and their equations."""
         return {}

@@ -1,0 +1,65 @@
+"""The MODEL argument that the commands share."""
+
+from __future__ import annotations
+
+import argparse
+import runpy
+import sys
+import traceback
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import eomgen as eg
+from eomgen.errors import EomgenError, FileError, did_you_mean
+
+if TYPE_CHECKING:
+    from eomgen.model.model import Model
+
+
+def add_model(parser: argparse.ArgumentParser) -> None:
+    text = "a bundled model's name, a .py file that defines `model`, a .urdf or an .osim file"
+    parser.add_argument("model", metavar="MODEL", help=text)
+    parser.add_argument("--floating", action="store_true", help="give a URDF robot a free base")
+    text = "turn a file's masses, inertias and offsets into parameters"
+    parser.add_argument("--symbolic", action="store_true", help=text)
+
+
+def load_model(options: argparse.Namespace, muscles: bool = False) -> Model:
+    path = Path(options.model)
+    suffix = path.suffix.lower()
+    if suffix in (".urdf", ".xacro"):
+        return eg.load_urdf(path, floating=options.floating, symbolic=options.symbolic)
+    if options.floating or (options.symbolic and suffix != ".osim"):
+        flag = "--floating" if options.floating else "--symbolic"
+        raise FileError(f"{flag} does not apply to {options.model!r}. Leave it out.")
+    if suffix == ".osim":
+        return eg.load_osim(path, muscles=muscles, symbolic=options.symbolic)
+    if suffix == ".py":
+        return _from_script(path)
+    if options.model not in eg.models.names():
+        raise FileError(
+            f"{options.model!r} is not a .py, .urdf or .osim file, nor a bundled model."
+            + did_you_mean(options.model, eg.models.names())
+        )
+    model: Model = eg.models.load(options.model)
+    return model
+
+
+def _from_script(path: Path) -> Model:
+    if not path.is_file():
+        raise FileError(f"There is no file {str(path)!r}. Check its name and folder.")
+    sys.path.insert(0, str(path.resolve().parent))  # As `python FILE` would.
+    try:
+        model = runpy.run_path(str(path)).get("model")
+    except Exception as error:
+        lines = [
+            x.lineno for x in traceback.extract_tb(error.__traceback__) if x.filename == str(path)
+        ]
+        kind = "" if isinstance(error, EomgenError) else f"{type(error).__name__}: "
+        place = f", line {lines[-1]}" if lines else ""
+        raise FileError(f"{str(path)!r}{place}: {kind}{error}") from error
+    finally:
+        sys.path.pop(0)
+    if not isinstance(model, eg.Model):
+        raise FileError(f"{str(path)!r} must define a Model named `model`: model = eg.Model(...).")
+    return model

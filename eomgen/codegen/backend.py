@@ -1,0 +1,63 @@
+"""What a back end is: it turns a program into something that takes and returns arrays."""
+
+from __future__ import annotations
+
+import math
+import os
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from eomgen.codegen.program import Program
+
+Array: TypeAlias = NDArray[np.float64]
+
+
+class Executable:
+    """A loaded program. Its arguments are the program's, as vectors, and then its parameters."""
+
+    def __init__(self, program: Program) -> None:
+        self.program = program
+
+    def __call__(self, arguments: Sequence[Array], batch: tuple[int, ...], threads: int) -> Array:
+        """Return the flat results. Each argument's leading axes broadcast to `batch`."""
+        raise NotImplementedError
+
+    def arm(self, shortcut: Any, constants: Array, optional: set[str], checked: bool) -> None:
+        """Let a shortcut run this program directly. If `checked`, only finite results take it."""
+
+
+class Backend:
+    name: str
+    traces = False  # Whether arrays may be stand-ins, whose values cannot be looked at.
+    arrays: Any = np
+
+    def load(self, program: Program) -> Executable:
+        raise NotImplementedError
+
+    def is_traced(self, value: Any) -> bool:
+        """Say whether a value is such a stand-in."""
+        return False
+
+    def array(self, value: Any) -> Array:
+        return np.asarray(value, float)
+
+    def shortcut(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        """Return what calls `function`, and may later be armed to do the same more quickly."""
+        return function
+
+
+def flat_rows(argument: Array, batch: tuple[int, ...]) -> Array:
+    """Return a row for each member of a batch, or the one row that they all share."""
+    size = argument.shape[-1]
+    if math.prod(argument.shape[:-1]) == 1:
+        return argument.reshape(size)
+    if argument.shape[:-1] != batch:
+        argument = np.broadcast_to(argument, (*batch, size))
+    return argument.reshape(math.prod(batch), size)
+
+
+def processors() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

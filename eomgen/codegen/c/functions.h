@@ -1,0 +1,35 @@
+/* The graph's functions that math.h lacks. An export copies only the paragraphs that it needs. */
+
+static inline double eg_sign(double x) { return x > 0 ? 1 : x < 0 ? -1 : x; }
+
+static inline double eg_min(double a, double b) { return b < a || b != b ? b : a; }
+
+static inline double eg_max(double a, double b) { return a < b || b != b ? b : a; }
+
+static inline double eg_lt(double a, double b) { return a < b; }
+
+static inline double eg_le(double a, double b) { return a <= b; }
+
+static inline double eg_eq(double a, double b) { return a == b; }
+
+static inline double eg_select(double c, double a, double b) { return c != 0 ? a : b; }
+
+/* Gives a branch that is not taken a harmless argument. */
+static inline double eg_guard(double c, double x) { return c != 0 ? x : 0.5; }
+
+static inline double eg_inverse(double x) { return x != 0 ? 1 / x : 0; }
+
+/* Each row of the table is where a polynomial starts, then its coefficients, highest first. */
+static inline double eg_spline(double x, const double *table, int rows, int width)
+{
+    int low = 0, high = rows;
+    while (high - low > 1) {
+        const int middle = (low + high) / 2;
+        if (x < table[middle * width]) high = middle;
+        else low = middle;
+    }
+    const double *row = table + low * width;
+    double value = 0;
+    for (int i = 1; i < width; ++i) value = value * (x - row[0]) + row[i];
+    return value;
+}

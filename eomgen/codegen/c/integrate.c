@@ -1,0 +1,286 @@
+/* Whole simulations: RK4, Dormand-Prince 5(4) and contact stepping, with a member in each lane.
+
+   Lanes share no decision, so a member's result does not depend on its neighbours. The structures
+   are mirrored in runtime/native_loop.py. */
+#include "real.h"
+
+enum { RK4, DOPRI, CONTACT };
+enum { RUNNING, FINISHED, DIVERGED, STALLED, UNCONVERGED };
+
+/* A compiled program. Its constants follow its `arguments` in `x`. */
+typedef struct {
+    Run run;
+    real *x, *out, *w;
+    const double *constants;
+    int64_t arguments, count, stride;
+} Routine;
+
+typedef struct {
+    const double *times, *values;
+    int64_t rows, input;
+} Table;
+
+/* Everything needed to go on with a member, so that a run can be made in short slices. */
+typedef struct {
+    double t, h, mark;
+    int64_t steps, samples, status;
+} Member;
+
+typedef struct {
+    Routine rates, projection, feedback; /* For contact, `rates` takes a whole step. */
+    int64_t method, n, width, inputs, input_stride, table_count, knot_count, samples;
+    int64_t stall_steps, projections;
+    double start, stop, dt, rtol, stall_span, converged;
+    const double *atol, *constant, *knots, *t_eval;
+    const Table *tables;
+    Member *members;
+    double *y, *t_out, *y_out; /* With no `t_eval`, every step is kept while there is room. */
+    real *scratch;             /* 8 * width + 1 + inputs */
+} Job;
+
+static const double NODES[2][7] = {{0, .5, .5, 1, 1}, {0, .2, .3, .8, 8 / 9., 1, 1}};
+static const double WEIGHTS[2][7][6] = {
+    {{0}, {.5}, {0, .5}, {0, 0, 1}, {1 / 6., 1 / 3., 1 / 3., 1 / 6.}},
+    {{0},
+     {1 / 5.},
+     {3 / 40., 9 / 40.},
+     {44 / 45., -56 / 15., 32 / 9.},
+     {19372 / 6561., -25360 / 2187., 64448 / 6561., -212 / 729.},
+     {9017 / 3168., -355 / 33., 46732 / 5247., 49 / 176., -5103 / 18656.},
+     {35 / 384., 0, 500 / 1113., 125 / 192., -2187 / 6784., 11 / 84.}},
+};
+static const double ERRORS[7] = {
+    71 / 57600., 0, -71 / 16695., 71 / 1920., -17253 / 339200., 22 / 525., -1 / 40.};
+/* The fourth-order dense output (Hairer, Norsett and Wanner, section II.6). */
+static const double DENSE[7] = {
+    -12715105075 / 11282082432., 0, 87487479700 / 32700410799., -10690763975 / 1880347072.,
+    701980252875 / 199316789632., -1453857185 / 822651844., 69997945 / 29380423.};
+
+/* The number of entries of an increasing list that are at most x. */
+static int64_t rank(const double *list, int64_t count, double x)
+{
+    int64_t low = 0;
+    while (low < count) {
+        const int64_t middle = (low + count) / 2;
+        if (x < list[middle]) count = middle;
+        else low = middle + 1;
+    }
+    return low;
+}
+
+static double look_up(const Table *table, double t)
+{
+    const int64_t i = rank(table->times, table->rows, t);
+    if (i == 0 || i == table->rows) return table->values[i ? i - 1 : 0];
+    const double *x = table->times + i, *y = table->values + i;
+    return y[-1] + (y[0] - y[-1]) * (t - x[-1]) / (x[0] - x[-1]);
+}
+
+static inline void copy(int64_t count, real *to, const real *from)
+{
+    for (int64_t i = 0; i < count; ++i) to[i] = from[i];
+}
+
+static void gather(int64_t count, real *to, const double *from, int64_t stride, const int64_t *row)
+{
+    for (int64_t i = 0; i < count; ++i) EACH_LANE(l) LANE(to[i], l) = from[row[l] * stride + i];
+}
+
+/* Runs `rates` on the time and state already in its arguments. */
+static inline void evaluate(const Job *job, const real *constant, real *out)
+{
+    real *x = job->rates.x, *inputs = x + 1 + job->n;
+    const Routine *feedback = &job->feedback;
+    if (feedback->run) {
+        copy(1 + job->n, feedback->x, x);
+        feedback->run(feedback->x, inputs, feedback->w);
+        for (int64_t i = 0; i < job->inputs; ++i) inputs[i] += constant[i];
+    }
+    for (const Table *table = job->tables; table < job->tables + job->table_count; ++table)
+        EACH_LANE(l) LANE(inputs[table->input], l) = look_up(table, LANE(x[0], l));
+    job->rates.run(x, out, job->rates.w);
+}
+
+static void project(const Job *job, real t, real *y)
+{
+    const Routine *p = &job->projection;
+    int moving[LANES], any = p->run != 0;
+    EACH_LANE(l) moving[l] = 1;
+    for (int64_t pass = 0; any && pass < job->projections; ++pass) {
+        p->x[0] = t;
+        copy(job->n, p->x + 1, y);
+        p->run(p->x, p->out, p->w);
+        any = 0;
+        EACH_LANE(l) if (moving[l]) {
+            for (int64_t i = 0; i < job->n; ++i) LANE(y[i], l) = LANE(p->out[i], l);
+            any |= moving[l] = LANE(p->out[job->n], l) > job->converged;
+        }
+    }
+}
+
+/* The last stage is at the new state, and is the next step's first. */
+static inline __attribute__((always_inline)) void
+runge_kutta(const Job *job, const int method, real t, real h, real end, const real *y, real *k,
+            const real *constant)
+{
+    const int stages = method == RK4 ? 5 : 7;
+    const int64_t n = job->n;
+    real *x = job->rates.x;
+#pragma GCC unroll 7
+    for (int s = 1; s < stages; ++s) {
+        x[0] = NODES[method][s] == 1 ? end : t + NODES[method][s] * h;
+        for (int64_t i = 0; i < n; ++i) {
+            real sum = REAL(0.0);
+#pragma GCC unroll 7
+            for (int j = 0; j < s; ++j)
+                if (WEIGHTS[method][s][j] != 0) sum += WEIGHTS[method][s][j] * k[j * n + i];
+            x[1 + i] = y[i] + h * sum;
+        }
+        if (s == stages - 1) project(job, end, x + 1);
+        evaluate(job, constant, k + s * n);
+    }
+}
+
+static double step_end(const Job *job, const Member *m)
+{
+    const double span = job->stop - job->start;
+    double end = job->start + job->dt * (double)(m->steps + 1);
+    if (job->method != DOPRI) return job->stop - end < 1e-9 * job->dt ? job->stop : end;
+    end = m->t + (m->h < job->dt ? m->h : job->dt);
+    const int64_t next = rank(job->knots, job->knot_count, m->t + 1e-11 * span);
+    if (next < job->knot_count && job->knots[next] < end) end = job->knots[next];
+    return job->stop - end < 1e-11 * span ? job->stop : end;
+}
+
+/* Chooses the next step, and says whether this one stands. */
+static int control(const Job *job, Member *m, int l, double h, const real *y, const real *next,
+                   const real *k)
+{
+    double error = 0;
+    for (int64_t i = 0; i < job->n; ++i) {
+        double sum = 0;
+        for (int j = 0; j < 7; ++j) sum += ERRORS[j] * LANE(k[j * job->n + i], l);
+        const double a = fabs(LANE(y[i], l)), b = fabs(LANE(next[i], l));
+        sum *= h / (job->atol[i] + job->rtol * (a > b ? a : b));
+        error += sum * sum / (double)job->n;
+    }
+    const double factor = error > 0 ? 0.9 * exp(-0.1 * log(error)) : error == 0 ? 10 : 0;
+    const double proposed = h * (factor > 10 ? 10 : factor > 0.2 ? factor : 0.2);
+    if (!(factor >= 10 && proposed < m->h)) m->h = proposed; /* A corner may have cut it short. */
+    if (!(error <= 1) && m->h < 1e-14 * (fabs(m->t) + job->dt))
+        m->status = isfinite(error) ? STALLED : DIVERGED;
+    return error <= 1;
+}
+
+static void record(const Job *job, Member *m, int64_t row, int l, double end, const real *y,
+                   const real *next, const real *k)
+{
+    const int64_t n = job->n, last = job->method == RK4 ? 4 * n : 6 * n;
+    const double h = end - m->t, slack = 1e-13 * (job->stop - job->start);
+    while (m->samples < job->samples) {
+        const double t = job->t_eval ? job->t_eval[m->samples] : end, s = (t - m->t) / h;
+        if (t > end + slack) return;
+        double *out = job->y_out + (row * job->samples + m->samples) * job->width;
+        const int64_t between = t < end - slack ? n : 0;
+        for (int64_t i = 0; i < between; ++i) {
+            const double change = LANE(next[i], l) - LANE(y[i], l);
+            double b = 0, c = 0, d = 0;
+            if (job->method != CONTACT) {
+                b = h * LANE(k[i], l) - change;
+                c = change - h * LANE(k[last + i], l) - b;
+            }
+            for (int j = 0; job->method == DOPRI && j < 7; ++j) d += h * DENSE[j] * LANE(k[j * n + i], l);
+            out[i] = LANE(y[i], l) + s * (change + (1 - s) * (b + s * (c + (1 - s) * d)));
+        }
+        for (int64_t i = between; i < job->width; ++i) out[i] = LANE(next[i], l);
+        if (!job->t_eval) {
+            job->t_out[m->samples++] = end;
+            return;
+        }
+        ++m->samples;
+    }
+}
+
+static void advance_pack(const Job *job, int64_t first, int64_t stop, int64_t budget)
+{
+    const int64_t n = job->n, width = job->width;
+    real *y = job->scratch, *k = y + width, *constant = k + 7 * width + 1, *x = job->rates.x;
+    Member spare = {.status = FINISHED}, *members[LANES];
+    int64_t row[LANES];
+    EACH_LANE(l) {
+        row[l] = first + l < stop ? first + l : stop - 1;
+        members[l] = first + l < stop ? job->members + row[l] : &spare;
+    }
+    const Routine *routines[] = {&job->rates, &job->projection, &job->feedback};
+    for (int i = 0; i < 3; ++i) {
+        const Routine *r = routines[i];
+        if (r->run) gather(r->count, r->x + r->arguments, r->constants, r->stride, row);
+    }
+    gather(job->inputs, constant, job->constant, job->input_stride, row);
+    copy(job->inputs, x + 1 + n, constant);
+    gather(width, y, job->y, width, row);
+    real t, h, end;
+    EACH_LANE(l) LANE(t, l) = job->members[row[l]].t;
+    if (job->method != CONTACT) {
+        x[0] = t;
+        copy(n, x + 1, y);
+        evaluate(job, constant, k);
+    }
+
+    for (; budget > 0; --budget) {
+        int running = 0;
+        EACH_LANE(l) {
+            const Member *m = members[l];
+            const int runs = m->status == RUNNING && (job->t_eval || m->samples < job->samples);
+            LANE(end, l) = runs ? step_end(job, m) : LANE(t, l) + job->dt;
+            running |= runs << l;
+        }
+        if (!running) break;
+        h = end - t;
+        real *next = x + 1, *slope = k + (job->method == RK4 ? 4 : 6) * n;
+        if (job->method == RK4) runge_kutta(job, RK4, t, h, end, y, k, constant);
+        else if (job->method == DOPRI) runge_kutta(job, DOPRI, t, h, end, y, k, constant);
+        else { /* The arguments are t, y, the inputs, the last forces and h. */
+            x[0] = t;
+            copy(n, x + 1, y);
+            copy(width - n, x + 1 + n + job->inputs, y + n);
+            x[1 + width + job->inputs] = h;
+            evaluate(job, constant, next = k);
+            project(job, end, next);
+        }
+
+        real poison = REAL(0.0); /* NaN unless every entry is finite. */
+        for (int64_t i = 0; i < width; ++i) poison += 0.0 * next[i];
+        int taken = 0;
+        EACH_LANE(l) if (running >> l & 1) {
+            Member *m = members[l];
+            if (job->method == DOPRI && !control(job, m, l, LANE(h, l), y, next, k)) continue;
+            if (LANE(poison, l) != 0) m->status = DIVERGED;
+            else if (job->method == CONTACT && LANE(next[width], l) != 0)
+                m->status = UNCONVERGED;
+            if (m->status != RUNNING) continue;
+            record(job, m, row[l], l, LANE(end, l), y, next, k);
+            m->t = LANE(t, l) = LANE(end, l);
+            taken |= 1 << l;
+            if (m->t == job->stop) m->status = FINISHED;
+            else if (++m->steps % job->stall_steps == 0 && job->method == DOPRI) {
+                if (m->t - m->mark < job->stall_span) m->status = STALLED;
+                m->mark = m->t;
+            }
+        }
+        const int64_t slopes = job->method == CONTACT ? 0 : n;
+        if (taken == (1 << LANES) - 1) copy(width, y, next), copy(slopes, k, slope);
+        else EACH_LANE(l) if (taken >> l & 1) {
+            for (int64_t i = 0; i < width; ++i) LANE(y[i], l) = LANE(next[i], l);
+            for (int64_t i = 0; i < slopes; ++i) LANE(k[i], l) = LANE(slope[i], l);
+        }
+    }
+    for (int l = 0; l < LANES && first + l < stop; ++l)
+        for (int64_t i = 0; i < width; ++i) job->y[row[l] * width + i] = LANE(y[i], l);
+}
+
+/* Takes up to `budget` steps with each of some members. */
+EXPORT void advance(const Job *job, int64_t start, int64_t stop, int64_t budget)
+{
+    for (int64_t first = start; first < stop; first += LANES) advance_pack(job, first, stop, budget);
+}

@@ -1,0 +1,39 @@
+/* The number type of compiled models: a double or, with BATCH, a vector with a state in each lane. */
+#ifndef EOMGEN_REAL_H
+#define EOMGEN_REAL_H
+
+#include <math.h>
+#include <stdint.h>
+#include <string.h>
+
+#ifdef _WIN32
+#define EXPORT __declspec(dllexport)
+#else
+#define EXPORT __attribute__((visibility("default")))
+#endif
+#define PART static __attribute__((noinline)) void
+
+#ifndef BATCH
+#define LANES 1
+typedef double real;
+#define REAL(x) (x)
+#define LANE(x, l) (x)
+#else
+#if defined(__AVX512F__)
+#define LANES 8
+#elif defined(__AVX__)
+#define LANES 4
+#else
+#define LANES 2
+#endif
+typedef double real __attribute__((vector_size(8 * LANES)));
+#define REAL(x) ((x) - (real){0})
+#define LANE(x, l) (x)[l]
+#endif
+
+#define EACH_LANE(l) for (int l = 0; l < LANES; ++l)
+
+/* A compiled program. `x` holds its arguments and then its constants; `w` is working space. */
+typedef void (*Run)(const real *x, real *out, real *w);
+
+#endif

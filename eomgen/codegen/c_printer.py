@@ -1,0 +1,211 @@
+"""The C printer. One body serves doubles and, through c/real.h, vectors of them."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import astuple
+from typing import Any, NamedTuple
+
+from eomgen.codegen.printer import Printer, rows, unsigned
+from eomgen.codegen.program import Program
+from eomgen.graph.nodes import Node, Scalar
+from eomgen.graph.passes import reachable
+from eomgen.graph.spline import Table
+
+CHUNK = 700  # Statements in one function. Compilers take more than linear time on longer ones.
+OWN = {"sign", "min", "max", "lt", "le", "eq", "select", "guard", "inverse"}  # In c/functions.h.
+
+
+class Line(NamedTuple):
+    text: str
+    reads: Sequence[Node] = ()
+    defines: Node | None = None
+
+
+class CPrinter(Printer):
+    """Prints standard C99 that fills `out`, and keeps what it must in the array `w`."""
+
+    not_finite: Mapping[str, str] = {"nan": "NAN", "inf": "INFINITY", "-inf": "-INFINITY"}
+    real = "double"
+    part = "static void"
+    zero = "0.0"
+
+    def __init__(self, program: Program, names: Mapping[Node, str], kept: Iterable[Node] = ()):
+        super().__init__(program, names, kept)
+        self.program = program
+        self.work = 0  # The length of `w`.
+        self.helpers: set[str] = set()
+        self._results: dict[Node, int] = {}  # Where each kernel leaves its results.
+        self._stores: dict[Scalar, list[int]] = defaultdict(list)
+        for i, result in enumerate(program.results):
+            self._stores[unsigned(result) if type(result) is Node else None].append(i)
+
+    def body(self, parameters: Mapping[str, str]) -> tuple[list[str], list[str]]:
+        """Return the definitions that the body needs, and the body.
+
+        `parameters` gives the type of each name that the body uses.
+        """
+        lines = list(self._lines())
+        chunks = [lines[i : i + CHUNK] for i in range(0, len(lines), CHUNK)] or [[]]
+        bodies = list(self._joined(chunks))
+        definitions = [
+            f"static const double {self.table(table)}[] = "
+            f"{{{', '.join(self.number(x) for row in rows(table) for x in row)}}};"
+            for table in self.tables
+        ]
+        if len(bodies) == 1:
+            return definitions, bodies[0]
+        signature = ", ".join(kind + name for name, kind in parameters.items())
+        unused = " ".join(f"(void){name};" for name in parameters)
+        names = [f"{self.program.name}_part{k}" for k in range(len(bodies))]
+        for name, text in zip(names, bodies, strict=True):
+            definitions.append(define(f"{self.part} {name}({signature})", [unused, *text]))
+        return definitions, [f"{name}({', '.join(parameters)});" for name in names]
+
+    def table(self, table: Table) -> str:
+        return f"{self.program.name}_{super().table(table)}"
+
+    def operand(self, value: Scalar) -> str:
+        """Return a value that stands alone, where nothing widens a number to `real`."""
+        return self.text(value)
+
+    def function(self, op: str, args: Iterable[Scalar]) -> str:
+        if op in OWN:
+            self.helpers.add(op)
+        name = f"eg_{op}" if op in OWN else "fabs" if op == "abs" else op
+        return f"{name}({', '.join(map(self.operand, args))})"
+
+    def spline(self, argument: str, table: Table) -> str:
+        self.helpers.add("spline")
+        size = f"{len(table.pieces)}, {1 + max(map(len, table.pieces))}"
+        return f"eg_spline({argument}, {self.table(table)}, {size})"
+
+    def item(self, call: Node, index: int) -> str:
+        return f"w[{self._results[call] + index}]"
+
+    def kernel(self, kernel: Any, given: int, start: int) -> str:
+        """Return a call whose `given` arguments, results and scratch follow from `start` in `w`."""
+        places = (start, start + given, start + given + kernel.results)
+        operands = [*map(str, astuple(kernel)), *(f"w + {place}" for place in places)]
+        return f"eg_{kernel.name}({', '.join(operands)});"
+
+    def reserve(self, count: int) -> int:
+        self.work += count
+        return self.work - count
+
+    def computed(self) -> Iterator[Line]:
+        for node in self.statements:
+            yield from self.statement(node)
+
+    def statement(self, node: Node) -> Iterator[Line]:
+        if node.op == "call":
+            given = len(node.args)
+            start = self.reserve(given + node.data.results + node.data.scratch)
+            self._results[node] = start + given
+            self.helpers.add(node.data.name)
+            yield from self._fill("w", dict(enumerate(node.args, start)))
+            yield Line(self.kernel(node.data, given, start))
+            return
+        name = self.names[node] = f"v{len(self.names)}"
+        text = f"const {self.real} {name} = {self.formula(node)};"
+        yield Line(text, list(self.reads(node.args)), node)
+        # A result is stored at once, which frees its register.
+        yield from self._fill(
+            "out", {i: self.program.results[i] for i in self._stores.pop(node, ())}
+        )
+
+    def _lines(self) -> Iterator[Line]:
+        results = self.program.results
+        zeros = {i for i, result in enumerate(results) if not result}
+        if len(zeros) > 64:
+            yield Line(f"for (int i = 0; i < {len(results)}; ++i) out[i] = {self.zero};")
+        yield from self.computed()
+        rest = (i for group in self._stores.values() for i in group)
+        yield from self._fill(
+            "out", {i: results[i] for i in rest if len(zeros) <= 64 or results[i]}
+        )
+
+    def _fill(self, array: str, values: Mapping[int, Scalar]) -> Iterator[Line]:
+        for i, value in values.items():
+            yield Line(f"{array}[{i}] = {self.operand(value)};", list(self.reads([value])))
+
+    def _joined(self, chunks: list[list[Line]]) -> Iterator[list[str]]:
+        """Pass values from chunk to chunk through `w`, reusing each place once it is free."""
+        last = {node: k for k, chunk in enumerate(chunks) for line in chunk for node in line.reads}
+        places: dict[Node, int] = {}
+        free: list[int] = []
+        for k, chunk in enumerate(chunks):
+            text, present = [], set()
+            for line in chunk:
+                for node in line.reads:
+                    if node in places and node not in present:
+                        present.add(node)
+                        text.append(f"const {self.real} {self.names[node]} = w[{places[node]}];")
+                text.append(line.text)
+                if line.defines and last.get(line.defines, k) > k:
+                    present.add(line.defines)
+                    places[line.defines] = free.pop() if free else self.reserve(1)
+                    text.append(f"w[{places[line.defines]}] = {self.names[line.defines]};")
+            free += [places.pop(node) for node in list(places) if last[node] == k]
+            yield text
+
+
+class NativePrinter(CPrinter):
+    """Prints `run(x, out, w)` for our own compiler flags, where `x` holds the program's leaves."""
+
+    real = "real"
+    part = "PART"
+    zero = "REAL(0.0)"
+
+    def __init__(self, program: Program) -> None:
+        late: set[Node] = set()
+        self._waves: dict[Node, list[Node]] = defaultdict(list)  # By their angle.
+        for node in program.nodes:
+            if not late.isdisjoint(node.args) or node.op == "call":
+                late.add(node)
+            elif node.op in ("sin", "cos"):
+                late.add(node)
+                self._waves[node.args[0]].append(node)
+        names = {node: f"x[{i}]" for i, node in enumerate(program.leaves)}
+        super().__init__(program, names, kept=self._waves)
+
+    def source(self) -> str:
+        parameters = {
+            "x": "const real *restrict ",
+            "out": "real *restrict ",
+            "w": "real *restrict ",
+        }
+        definitions, body = self.body(parameters)
+        kernels = sorted({node.data.name for node in self.statements if node.op == "call"})
+        includes = [f'#include "{name}.h"' for name in (*kernels, "elementary")]
+        signature = ", ".join(kind + name for name, kind in parameters.items())
+        return "\n".join([*includes, *definitions, define(f"EXPORT void run({signature})", body)])
+
+    def operand(self, value: Scalar) -> str:
+        return self.text(value) if type(value) is Node else f"REAL({self.number(value)})"
+
+    def kernel(self, kernel: Any, given: int, start: int) -> str:
+        sizes = ", ".join(map(str, astuple(kernel)))
+        self.reserve(given + kernel.results)  # For one lane's own copy.
+        return f"KERNEL(eg_{kernel.name}, w + {start}, {given}, {kernel.results}, {sizes});"
+
+    def computed(self) -> Iterator[Line]:
+        """Take the sines and cosines first, four angles at a time."""
+        angles = list(self._waves)
+        early = set(reachable(angles))
+        for node in self.statements:
+            if node in early:
+                yield from self.statement(node)
+        for i in range(0, len(angles), 4):
+            four, start = angles[i : i + 4], self.reserve(8)
+            operands = ", ".join(map(self.operand, [*four, 0, 0, 0][:4]))
+            yield Line(f"eg_sincos({len(four)}, {operands}, w + {start});", list(self.reads(four)))
+            for k, angle in enumerate(four):
+                for wave in self._waves[angle]:
+                    self.names[wave] = f"w[{start + k + 4 * (wave.op == 'cos')}]"
+        for node in self.statements:
+            if node not in self.names and node not in early:
+                yield from self.statement(node)
+
+
+def define(head: str, body: Iterable[str]) -> str:
+    return "\n".join([head, "{", *(f"    {line}" for line in body), "}", ""])

@@ -1,0 +1,86 @@
+"""The functions that every model has, as programs. Both `compile` and `generate` use them."""
+
+from collections.abc import Sequence
+
+from eomgen.codegen.program import Program
+from eomgen.dynamics.derivation import Derivation
+from eomgen.dynamics.projection import projected
+from eomgen.dynamics.slopes import slopes
+from eomgen.graph.nodes import Node, Scalar
+
+
+def program(
+    d: Derivation,
+    name: str,
+    arguments: str,
+    results: Sequence[Scalar],
+    shape: tuple[int, ...] | None = None,
+    **extra: Node | Sequence[Node],
+) -> Program:
+    """Return a program whose `arguments` are named from the model's variables and `extra`."""
+    v = d.variables
+    known: dict[str, Node | Sequence[Node]] = {"t": v.t, "y": v.y, "q": v.q, "u": v.u, "z": v.z}
+    known |= {
+        "udot": v.udot,
+        "inputs": v.inputs,
+        "forces": v.forces,
+        "multipliers": d.constraints.multipliers,
+        **extra,
+    }
+    chosen = {key: known[key] for key in arguments.split()}
+    return Program(name, chosen, v.parameters, results, (len(results),) if shape is None else shape)
+
+
+def flat(rows: Sequence[Sequence[Scalar]]) -> list[Scalar]:
+    return [entry for row in rows for entry in row]
+
+
+def rhs(d: Derivation) -> Program:
+    """The rate of the state y = [q, u, z]."""
+    return program(d, "rhs", "t y inputs", d.solved(d.state_rates))
+
+
+def mass_matrix(d: Derivation) -> Program:
+    """The mass matrix M."""
+    n = len(d.variables.u)
+    return program(d, "mass_matrix", "q t z inputs", flat(d.mass_matrix), (n, n))
+
+
+def forcing(d: Derivation) -> Program:
+    """The f of M u' = f, without any constraint's forces."""
+    return program(d, "forcing", "q u t z inputs", d.forcing)
+
+
+def forward_dynamics(d: Derivation) -> Program:
+    """u', with the generalised forces tau added to the model's own loads."""
+    tau = d.graph.variables(len(d.variables.u))
+    return program(d, "forward_dynamics", "q u tau t z inputs", d.accelerations(tau)[0], tau=tau)
+
+
+def inverse_dynamics(d: Derivation) -> Program:
+    """M u' - f: the generalised forces, with those of any constraint, that produce udot."""
+    return program(d, "inverse_dynamics", "q u udot t z inputs", d.residual)
+
+
+def constraints(d: Derivation) -> Program:
+    """Each constraint's residual in positions, and then each one's in speeds."""
+    return program(d, "constraints", "t y", [*d.constraints.gaps, *d.constraints.speeds])
+
+
+def projection(d: Derivation) -> Program:
+    """One Newton step of y onto the constraints, and then the square of its size in positions."""
+    y, size = projected(d)
+    return program(d, "projection", "t y", [*y, size])
+
+
+def jacobian(d: Derivation) -> Program:
+    """The derivative of the rate of y by y."""
+    y = d.variables.y
+    return program(d, "jacobian", "t y inputs", flat(slopes(d, d.state_rates, y)), (len(y), len(y)))
+
+
+def input_jacobian(d: Derivation) -> Program:
+    """The derivative of the rate of y by the inputs."""
+    v = d.variables
+    entries = flat(slopes(d, d.state_rates, v.inputs))
+    return program(d, "input_jacobian", "t y inputs", entries, (len(v.y), len(v.inputs)))

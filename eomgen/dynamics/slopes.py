@@ -1,0 +1,37 @@
+"""Total derivatives of whatever depends on u' and the multipliers.
+
+The equations are differentiated, not their solution: that is far shorter, and passes through
+numeric solves.
+"""
+
+from collections.abc import Sequence
+
+from eomgen.dynamics.derivation import Derivation
+from eomgen.graph.derivatives import jacobian
+from eomgen.graph.nodes import Node, Scalar
+from eomgen.graph.passes import variables
+
+
+def slopes(d: Derivation, values: Sequence[Scalar], by: Sequence[Node]) -> list[list[Scalar]]:
+    """Return the rows of d values / d by, with the model's own u' and multipliers."""
+    unknowns = [*d.variables.udot, *d.constraints.multipliers]
+    rows = jacobian(values, by)
+    if by and not variables(values).isdisjoint(unknowns):
+        columns = zip(*jacobian(balance(d), by), strict=True)
+        changes = d.solve([[-entry for entry in column] for column in columns])
+        for row, weights in zip(rows, jacobian(values, unknowns), strict=True):
+            used = [(i, weight) for i, weight in enumerate(weights) if weight]
+            for j, change in enumerate(changes):
+                row[j] += sum(weight * change[i] for i, weight in used)
+    entries = d.solved([entry for row in rows for entry in row])
+    return [entries[i * len(by) : (i + 1) * len(by)] for i in range(len(rows))]
+
+
+def balance(d: Derivation) -> list[Scalar]:
+    """Return M u' + Aᵀ λ - f, and then A u' + bias. Both vanish."""
+    c = d.constraints
+    forces = [
+        residual + sum(row[j] * y for row, y in zip(c.matrix, c.multipliers, strict=True))
+        for j, residual in enumerate(d.residual)
+    ]
+    return [*forces, *d.motion.rate.each(c.speeds)]

@@ -1,0 +1,41 @@
+"""The back ends, by name."""
+
+from collections.abc import Callable
+from functools import cache
+
+from eomgen.codegen import compiler
+from eomgen.codegen.backend import Backend
+from eomgen.codegen.c_backend import CBackend
+from eomgen.codegen.numpy_backend import NUMPY
+from eomgen.errors import ArgumentError, BackendError, did_you_mean, warn
+
+_said: set[str] = set()
+
+
+def _c() -> Backend:
+    return _working(compiler.find())
+
+
+@cache
+def _working(found: compiler.Compiler) -> Backend:
+    found.library('#include "real.h"\nEXPORT double root(double x) { return sqrt(x); }')
+    return CBackend(found)
+
+
+def _auto() -> Backend:
+    try:
+        return _c()
+    except BackendError as error:
+        if str(error) not in _said:
+            _said.add(str(error))
+            warn(f"Using NumPy, which is far slower than C. {error}")
+        return NUMPY
+
+
+BACKENDS: dict[str, Callable[[], Backend]] = {"auto": _auto, "c": _c, "numpy": lambda: NUMPY}
+
+
+def chosen(name: str) -> Backend:
+    if not isinstance(name, str) or name not in BACKENDS:
+        raise ArgumentError(f"There is no back end {name!r}.{did_you_mean(name, BACKENDS)}")
+    return BACKENDS[name]()

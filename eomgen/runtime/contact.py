@@ -1,0 +1,5 @@
+Stepper = step = unconverged = None
+
+
+def check_start(*a):
+    pass

@@ -1,0 +1,111 @@
+"""Events, and finding them within an integrator's step."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.optimize import brentq
+
+from eomgen.codegen.backend import Array
+from eomgen.errors import ModelError, SolverError
+from eomgen.model import coercion
+from eomgen.model.coercion import ScalarLike
+from eomgen.model.parts import Named
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Event(Named):
+    """Happens when `expression` crosses zero: rising if `direction` is 1, falling if -1, or either.
+
+    With a `reset`, the run goes on from the state `reset(t, y)`. Otherwise it ends there if the
+    event is `terminal`.
+    """
+
+    expression: ScalarLike
+    direction: int = 0
+    terminal: bool = True
+    reset: Callable[[float, Array], Any] | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._coerce("expression", coercion.scalar)
+        if self.direction not in (-1, 0, 1):
+            raise ModelError(f"The `direction` of {self.title} must be 1, -1 or 0.")
+        if self.reset is not None and not callable(self.reset):
+            raise ModelError(f"The `reset` of {self.title} must be a function of (t, y).")
+
+
+class Occurrence(NamedTuple):
+    """An event as it happened. `after` is the state from its reset, or else `y` again."""
+
+    name: str
+    t: float
+    y: Array
+    after: Array
+
+
+class Watch:
+    """Follows which side of zero each event's value is on."""
+
+    def __init__(self, events: Sequence[Event], span: float) -> None:
+        self.events = events
+        self._sides = np.zeros(len(events))  # 0 while a value has yet to leave zero.
+        self._noise = np.zeros(len(events))
+        self._times: list[list[float]] = [[] for _ in events]
+        self._span = span
+
+    def start(self, values: Array, at_root: Sequence[tuple[int, float]] = ()) -> None:
+        """Begin from a new state. A value that was just found to be zero is so only to rounding."""
+        self._noise[:] = 0
+        for i, residual in at_root:
+            self._noise[i] = 4 * abs(residual) + 1e-15
+        self._sides = np.where(np.abs(values) > self._noise, np.sign(values), 0)
+
+    def crossings(
+        self, start: float, stop: float, at_stop: Array, values: Callable[[float], Array]
+    ) -> list[tuple[float, int]]:
+        """Return the (time, index) of each event in a step, in order."""
+        found = []
+        for i in np.flatnonzero(np.sign(at_stop) != self._sides).tolist():
+            begin, side = start, self._sides[i]
+            if not side:  # It may leave zero and come back within one step, as a low bounce does.
+                begin, side = self._departure(start, stop, i, values)
+            crossed = side and side * at_stop[i] <= 0
+            if crossed and self.events[i].direction in (0, -side):
+                found.append((_root(values, i, begin, stop, side), i))
+            self._sides[i] = np.sign(at_stop[i]) if side else 0
+        return sorted(found, key=lambda pair: abs(pair[0] - start))
+
+    def note(self, i: int, t: float) -> None:
+        """Raise if resets pile up, as a ball's do: it would soon fall through the floor."""
+        self._times[i] = times = [*self._times[i][-3:], t]
+        gaps = [abs(b - a) for a, b in pairwise(times)]
+        brief = len(gaps) == 3 and gaps[2] < 1e-6 * min(1, self._span)
+        if brief and gaps[2] <= gaps[1] <= gaps[0]:
+            raise SolverError(
+                f"{self.events[i].title} happens ever more often, without end, at t = {t:.9g}. End "
+                "the run before then, or declare a Contact, which can come to rest."
+            )
+
+    def _departure(
+        self, start: float, stop: float, i: Any, values: Callable[[float], Array]
+    ) -> tuple[float, float]:
+        for share in 0.5 ** np.arange(30, -1, -1):
+            t = start + share * (stop - start)
+            if abs(value := values(t)[i]) > self._noise[i]:
+                return t, np.sign(value)
+        return stop, 0
+
+
+def _root(
+    values: Callable[[float], Array], i: int, start: float, stop: float, side: float
+) -> float:
+    if side * values(start)[i] <= 0:
+        return start
+    if side * values(stop)[i] >= 0:
+        return stop
+    return float(brentq(lambda t: values(t)[i], start, stop, xtol=1e-300, rtol=1e-15, disp=False))

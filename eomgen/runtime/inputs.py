@@ -1,0 +1,202 @@
+"""The forms in which a model's inputs may be given."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Callable, Mapping
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
+import sympy as sp
+
+from eomgen.codegen.backend import Array
+from eomgen.codegen.program import Program
+from eomgen.codegen.programs import flat, program
+from eomgen.dynamics.derivation import Derivation
+from eomgen.dynamics.variables import Role
+from eomgen.errors import ArgumentError
+from eomgen.graph.derivatives import jacobian
+from eomgen.runtime.arrays import by_name, common_batch, finite, numbers, sized
+
+if TYPE_CHECKING:
+    from eomgen.runtime.dynamics import Dynamics
+    from eomgen.runtime.routine import Routine
+
+# A sequence, a function of (t, y), or a mapping from each name to a number, such a function, a
+# (times, values) table or an expression in the state.
+InputsLike: TypeAlias = Any
+
+
+def is_plain(inputs: InputsLike) -> bool:
+    """Say whether inputs are just numbers, in order, or are left out."""
+    if isinstance(inputs, list | tuple):
+        return not any(_is_law(value) for value in inputs)
+    return not callable(inputs) and not isinstance(inputs, Mapping)
+
+
+class Inputs:
+    """Inputs sorted by kind. `constant` has zeros for the other kinds, and may hold a batch."""
+
+    @staticmethod
+    def of(dynamics: Dynamics, given: InputsLike) -> Inputs:
+        return given if isinstance(given, Inputs) else Inputs(dynamics, given)
+
+    def __init__(self, dynamics: Dynamics, given: InputsLike) -> None:
+        self.dynamics = dynamics
+        names = dynamics.input_names
+        self.constant: Array = np.zeros(len(names))
+        self.tables: dict[int, tuple[Array, Array]] = {}
+        self.feedback: dict[int, sp.Expr] = {}
+        self.functions: dict[int | None, Callable[..., Any]] = {}  # None gives every input.
+        if given is None:
+            return
+        if is_plain(given):
+            self.constant = sized(finite(given, "`inputs`"), len(names), "`inputs`", names).copy()
+        elif callable(given):
+            self.functions[None] = given
+        else:
+            if not isinstance(given, Mapping):
+                sized(np.zeros(len(given)), len(names), "`inputs`", names)
+                given = dict(zip(names, given, strict=True))
+            self._sort(given)
+
+    def _sort(self, given: Mapping[Any, Any]) -> None:
+        names = self.dynamics.input_names
+        values, faults = by_name(given, names, "input")
+        if faults:
+            raise ArgumentError("\n".join(faults))
+        constants = {}
+        for name, value in values.items():
+            i = names.index(name)
+            if isinstance(value, sp.Basic) and not value.is_number:
+                self.feedback[i] = value
+            elif callable(value):
+                self.functions[i] = value
+            elif isinstance(value, tuple | list) and len(value) == 2 and np.ndim(value[0]):
+                self.tables[i] = _table(name, *value)
+            else:
+                constants[name] = finite(value, f"The input {name!r}")
+        batch = common_batch({name: value.shape for name, value in constants.items()})
+        self.constant = np.zeros((*batch, len(names)))
+        for name, value in constants.items():
+            self.constant[..., names.index(name)] = value
+
+    @property
+    def follow_state(self) -> bool:
+        return bool(self.functions or self.feedback)
+
+    def __call__(self, t: Any, y: Any) -> Array:
+        if not self.follow_state:
+            return self.scheduled(t)
+        return self.scheduled(t) + self.controlled(t, y)
+
+    def scheduled(self, t: Any) -> Array:
+        """Return the constants and the tables, which are linear between rows and level beyond."""
+        values = self.constant
+        for i, table in self.tables.items():
+            level = self.dynamics._backend.arrays.interp(t, *table)
+            values = values + level[..., None] * self._unit[i]
+        return values
+
+    def controlled(self, t: Any, y: Any) -> Array:
+        """Return the inputs that follow the state, with zeros for the others."""
+        values: Array = np.zeros(len(self._unit))
+        if self.feedback:
+            values = (self.law.quick if np.ndim(y) == 1 else self.law)(t, y)
+        return values + self._called(t, y) if self.functions else values
+
+    @cached_property
+    def law(self) -> Routine:
+        """The symbolic feedback, as a function of (t, y)."""
+        return self.dynamics._routine(self._law, ("feedback", *self.feedback.items()))
+
+    def knots(self) -> Array:
+        """Return the times at which a table's slope changes, which no step should straddle."""
+        corners = [np.zeros(0)]
+        for times, values in self.tables.values():
+            slopes = np.pad(np.diff(values) / np.diff(times), 1)
+            corners.append(times[~np.isclose(slopes[1:], slopes[:-1], rtol=1e-9, atol=0)])
+        return np.unique(np.concatenate(corners))
+
+    def gains(self, t: Any, y: Any) -> Array:
+        """Return the derivative of the inputs by y: exact, but for Python functions."""
+        y = numbers(y, "`y`")
+        gains = np.zeros((len(self._unit), y.shape[-1]))
+        if self.feedback:
+            gains = self.dynamics._routine(self._gains, ("gains", *self.feedback.items()))(t, y)
+        if self.functions and y.size:
+            steps = 6e-6 * np.maximum(1, np.abs(y))[..., None] * np.eye(y.shape[-1])
+            times = np.asarray(t)[..., None]
+            ahead, behind = (self._called(times, y[..., None, :] + s) for s in (steps, -steps))
+            gains = gains + ((ahead - behind) / (2 * steps.sum(axis=-1, keepdims=True))).mT
+        return gains
+
+    def member(self, dynamics: Dynamics, constant: Array) -> Inputs:
+        """Return the same laws for some members of an ensemble."""
+        twin = copy.copy(self)  # Without `law`, which holds the parameters.
+        twin.dynamics, twin.constant = dynamics, constant
+        return twin
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "law"}
+
+    @cached_property
+    def _unit(self) -> Array:
+        return np.eye(len(self.dynamics.input_names))
+
+    def _called(self, t: Any, y: Any) -> Array:
+        names, backend = self.dynamics.input_names, self.dynamics._backend
+        convert = (lambda x, _: backend.array(x)) if backend.traces else numbers
+        y = convert(y, "`y`")
+        if y.ndim > 1 or np.ndim(t):  # A function sees one state at a time.
+            batch = common_batch({"t": np.shape(t), "y": y.shape[:-1]})
+            times, states = np.broadcast_to(t, batch), np.broadcast_to(y, (*batch, y.shape[-1]))
+            rows = [self._called(float(times[i]), states[i]) for i in np.ndindex(batch)]
+            return np.reshape(rows, (*batch, len(names)))
+        values = np.zeros(len(names))
+        for i, function in self.functions.items():
+            what = "What the input function returns" if i is None else f"The input {names[i]!r}"
+            value = convert(function(t, y.copy()), what)
+            if i is None:
+                values = sized(value.ravel(), len(names), what, names) + 0.0
+            else:
+                values = values + sized(value.ravel(), 1, what) * self._unit[i]
+        return values
+
+    def _lowered(self, d: Derivation) -> list[Any]:
+        values = d.lower(
+            [self.feedback.get(i, sp.S.Zero) for i in range(len(self._unit))], "An input"
+        )
+        if d.variables.roles(values) & ~(Role.TIME | Role.PARAMETER | Role.IN_STATE):
+            raise ArgumentError(
+                "An input's expression holds an acceleration, a reaction or another input. "
+                "Write it in t, the state and the parameters."
+            )
+        return values
+
+    def _law(self, d: Derivation) -> Program:
+        return program(d, "feedback", "t y", self._lowered(d))
+
+    def _gains(self, d: Derivation) -> Program:
+        y = d.variables.y
+        return program(
+            d, "gains", "t y", flat(jacobian(self._lowered(d), y)), (len(self._unit), len(y))
+        )
+
+
+def _is_law(value: Any) -> bool:
+    return not value.is_number if isinstance(value, sp.Expr) else callable(value)
+
+
+def _table(name: str, times: Any, values: Any) -> tuple[Array, Array]:
+    what = f"The table of the input {name!r}"
+    times, values = finite(times, what), finite(values, what)
+    if times.ndim != 1 or times.shape != values.shape or not len(times):
+        raise ArgumentError(
+            f"{what} needs one value for each time, and has the shapes {times.shape} and "
+            f"{values.shape}."
+        )
+    if (times[1:] <= times[:-1]).any():
+        raise ArgumentError(f"{what} needs times that increase. For a jump, use two close times.")
+    return times.copy(), values.copy()

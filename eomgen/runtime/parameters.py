@@ -1,0 +1,114 @@
+"""Parameters' values: gathered, checked, and put into users' expressions."""
+
+from collections.abc import Mapping
+from graphlib import CycleError, TopologicalSorter
+from typing import Any
+
+import numpy as np
+import sympy as sp
+
+from eomgen.codegen.backend import Array, Backend
+from eomgen.codegen.numpy_backend import NUMPY
+from eomgen.codegen.program import Program, numeric
+from eomgen.errors import ArgumentError, ModelError, listed
+from eomgen.graph.lowering import Lowering
+from eomgen.graph.nodes import Graph
+from eomgen.model.layout import Layout
+from eomgen.model.symbols import name_of
+from eomgen.runtime.arrays import by_name, common_batch, finite
+
+
+def gathered(layout: Layout, base: Mapping[str, Any], given: Any) -> dict[str, Any]:
+    """Return `base` updated by `given`, unless a parameter has no value or a name is unknown."""
+    names = [name_of(symbol) for symbol in layout.parameters]
+    values, faults = by_name({} if given is None else given, names, "parameter")
+    values = {k: v.copy() if isinstance(v, np.ndarray | list) else v for k, v in values.items()}
+    values = {**base, **values}
+    if missing := [name for name in names if name not in values]:
+        faults.append(
+            f"No value is given for {listed(missing, most=len(missing))}. "
+            "Pass values to compile(), or declare them in Model(values=...)."
+        )
+    if faults:
+        raise ArgumentError("\n".join(faults))
+    return values
+
+
+def resolved(values: Mapping[str, Any], backend: Backend) -> dict[str, Array]:
+    """Return numbers. A value may be an expression in other parameters, and then follows them."""
+    needs = {k: [name_of(x) for x in v.free_symbols] for k, v in values.items() if _symbolic(v)}
+    try:
+        order = [name for name in TopologicalSorter(needs).static_order() if name in needs]
+    except CycleError as error:
+        ring = listed(error.args[1][1:])
+        raise ArgumentError(
+            f"The values of {ring} refer to each other. Give one a number."
+        ) from None
+    found = {
+        name: backend.array(value) if backend.is_traced(value) else finite(value, _of(name))
+        for name, value in values.items()
+        if name not in needs
+    }
+    for name in order:
+        found[name] = evaluated(values[name], found, _of(name), backend)
+    return found
+
+
+def evaluated(value: Any, known: Mapping[str, Array], what: str, backend: Backend = NUMPY) -> Array:
+    """Return a number, an array, or the value of an expression in the parameters."""
+    if not _symbolic(value):
+        return finite(value, what)
+    graph, used = Graph(), {}
+
+    def leaf(symbol: sp.Expr) -> Any:
+        if name_of(symbol) not in known:
+            raise ArgumentError(
+                f"{what} holds {name_of(symbol)!r}, which has no value. Give it one."
+            )
+        used[name_of(symbol)] = node = graph.variable()
+        return node
+
+    result = Lowering(graph, leaf)(value)
+    program = numeric(Program("value", {}, list(used.values()), [result], ()))
+    values = table({name: known[name] for name in used}, backend)
+    found = (backend if backend.traces else NUMPY).load(program)([values], values.shape[:-1], 1)
+    return found[..., 0] if backend.is_traced(found) else finite(found[..., 0], what)
+
+
+def table(values: Mapping[str, Array], backend: Backend = NUMPY) -> Array:
+    """Join values along a last axis. The others are their common batch."""
+    batch = common_batch({name: value.shape for name, value in values.items()})
+    if not values:
+        return np.zeros(0)
+    xp = backend.arrays
+    columns = [xp.broadcast_to(value, batch) if batch else value for value in values.values()]
+    joined: Array = xp.stack(columns, axis=-1)
+    return joined
+
+
+def masses_program(layout: Layout) -> tuple[list[str], Program]:
+    """Return the symbolic masses and moments of inertia, none of which may be negative."""
+    graph, owners, results = Graph(), [], []
+    variables = {symbol: graph.variable() for symbol in layout.parameters}
+    lower = Lowering(graph, variables.__getitem__)
+    for body, joint in layout.carrier.items():
+        sizes = {"mass": [body.mass], "moment of inertia": body.inertia.diagonal()}
+        for what, expressions in (sizes | {"armature": [getattr(joint, "armature", 0)]}).items():
+            for expression in filter(_symbolic, expressions):
+                owners.append(f"{body.title} has a negative {what}, {expression}")
+                results.append(lower(expression))
+    return owners, numeric(Program("masses", {}, [*variables.values()], results, (len(results),)))
+
+
+def check_masses(owners: list[str], sizes: Array) -> None:
+    if sizes.size and (negative := (sizes < 0).reshape(-1, len(owners)).any(axis=0)).any():
+        faults = dict.fromkeys(f"{owners[i]}. Change its value." for i in np.flatnonzero(negative))
+        raise ModelError("\n".join(faults))
+
+
+def _symbolic(value: Any) -> bool:
+    return isinstance(value, sp.Expr) and bool(value.free_symbols)
+
+
+def _of(name: str) -> str:
+    return f"The value of {name!r}"

@@ -1,0 +1,119 @@
+"""Compiled programs: shared by every set of parameter values, and bound to one."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from eomgen.codegen.backend import Array, Backend, Executable
+from eomgen.codegen.numpy_backend import NUMPY
+from eomgen.codegen.program import Program, hoisted, numeric
+from eomgen.dynamics.derivation import Derivation
+from eomgen.dynamics.equations import Equations
+from eomgen.errors import ArgumentError
+from eomgen.model.symbols import name_of
+from eomgen.runtime.arrays import common_batch, numbers, sized
+from eomgen.runtime.parameters import masses_program
+
+Build = Callable[[Derivation], Program]
+
+ZERO_IF_OMITTED = {"tau", "inputs"}
+KEPT = 256  # Programs. Past this, the oldest is dropped, and built again if it is wanted.
+
+
+class Library:
+    """The programs of one model, each built on first use."""
+
+    def __init__(self, equations: Equations, backend: Backend) -> None:
+        self.equations = equations
+        self.backend = backend
+        self.inertia_checked = False
+        layout = equations._layout
+        groups = layout.q, layout.u, layout.z, layout.inputs, layout.parameters
+        self.names = [[name_of(symbol) for symbol in group] for group in groups]
+        self._loaded: dict[Hashable, tuple[Executable, Executable]] = {}
+
+    @cached_property
+    def masses(self) -> tuple[list[str], Executable]:
+        owners, program = masses_program(self.equations._layout)
+        return owners, NUMPY.load(program)
+
+    def load(self, key: Hashable, build: Build, backend: Backend) -> tuple[Executable, Executable]:
+        """Return what turns parameters into constants, and what uses those."""
+        if (found := self._loaded.get((key, backend))) is None:
+            first, rest = hoisted(numeric(build(self.equations._derivation())))
+            found = (backend if backend.traces else NUMPY).load(first), backend.load(rest)
+            remember(self._loaded, (key, backend), found)
+        return found
+
+
+def remember(store: dict[Hashable, Any], key: Hashable, value: Any) -> None:
+    store[key] = value
+    if len(store) > KEPT:
+        store.pop(next(iter(store)), None)
+
+
+class Routine:
+    """A program with its parameters' values. Call it with the program's arguments, in order.
+
+    Leading axes are a batch. An argument left out, or None, is zero if it is `tau` or `inputs` or
+    if the results do not depend on it.
+    """
+
+    def __init__(
+        self, loaded: tuple[Executable, Executable], backend: Backend, values: Array, threads: int
+    ) -> None:
+        first, self.executable = loaded
+        self.program = self.executable.program
+        self.constants = first([values], values.shape[:-1], 1)
+        self._backend = backend
+        self._threads = threads
+        self._optional = ZERO_IF_OMITTED | (set(self.program.arguments) - self.program.used)
+        self._armed: set[int] = set()
+
+    def __call__(self, *arguments: Any) -> Array:
+        shapes = self.program.shapes
+        given = [*arguments, *[None] * (len(shapes) - len(arguments))]
+        arrays = [self._array(name, value) for name, value in zip(shapes, given, strict=True)]
+        arrays.append(self.constants)
+        batch: tuple[int, ...] = ()
+        if any(array.ndim > 1 for array in arrays):
+            names = [*shapes, "parameters"]
+            batch = common_batch({k: a.shape[:-1] for k, a in zip(names, arrays, strict=True)})
+        result = self.executable(arrays, batch, self._threads).reshape(batch + self.program.shape)
+        return result if result.ndim else result[()]
+
+    @cached_property
+    def quick(self) -> Callable[..., Array]:
+        """The same call, for loops: it costs far less on one state, and is built at once."""
+        shortcut = self._backend.shortcut(self.__call__)
+        self.arm(shortcut)
+        return shortcut
+
+    def arm(self, shortcut: Any, checked: bool = False) -> None:
+        """Let a shortcut, whose function takes the program's arguments, skip that function."""
+        if self.constants.ndim == 1 and id(shortcut) not in self._armed:
+            self._armed.add(id(shortcut))
+            self.executable.arm(shortcut, self.constants, self._optional, checked)
+
+    def _array(self, name: str, value: Any) -> Array:
+        shape = self.program.shapes[name]
+        size = shape[0] if shape else 1
+        if value is None:
+            if name not in self._optional:
+                raise ArgumentError(f"The result depends on `{name}`. Pass it, as {name}=...")
+            return np.zeros(size)
+        array = self._backend.array(value) if self._backend.traces else numbers(value, f"`{name}`")
+        if not shape:
+            return array[..., None]
+        if array.shape[-1:] == shape:
+            return array
+        return sized(array, size, f"`{name}`", _labels(self.program.vectors, name))
+
+
+def _labels(vectors: Mapping[str, Sequence[Any]], name: str) -> list[str]:
+    nodes = vectors["u" if name == "tau" and "u" in vectors else name]
+    return [name_of(node.data) for node in nodes if node.data is not None]
