@@ -62,13 +62,15 @@ class Worksheet:
         closed = [self._closed(_values(part)) for part in parts]
         left = [x for p, c in zip(parts, closed, strict=True) if c is None for x in _values(p)]
         steps, results = named_steps(left, trigonometric_names(left), self.taken)
-        stepped, blocks = iter(results), []
+        stepped = iter(results)
+        blocks: list[Block] = []
         for part, expressions in zip(parts, closed, strict=True):
             if expressions is None:
                 part.insert(1, Paragraph(_NO_CLOSED_FORM))
             blocks += _filled(part, stepped if expressions is None else iter(expressions))
         if steps:
-            blocks += [Heading("Intermediate quantities"), *(Equation(*step) for step in steps)]
+            blocks.append(Heading("Intermediate quantities"))
+            blocks += [Equation(*step) for step in steps]
         return blocks
 
     def _closed(self, values: Sequence[Scalar]) -> list[sp.Expr] | None:

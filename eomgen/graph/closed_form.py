@@ -1,6 +1,8 @@
 """Closed forms in SymPy: the canonical form, collected and factored in the shortest way found."""
 
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import replace
 from fractions import Fraction
 
 import sympy as sp
@@ -10,10 +12,12 @@ from eomgen.graph.factoring import Factoring, Kind, Term, number_cost
 from eomgen.graph.lifting import lift_number, lift_operation
 from eomgen.graph.nodes import Node, Scalar
 from eomgen.graph.polynomial import Expansion, Polynomial, unpack
-from eomgen.graph.products import Products, angles_in
+from eomgen.graph.products import Products, angles_in, separable
 
 MAX_TERMS = 20_000  # Multiplied out: in the results together, and in any one value on the way.
-WORK_PER_TERM = 150
+WORK_PER_TERM = 150  # About a second in all.
+LENGTH_PER_TERM = 2
+NOISE = 2e-15
 
 ORDERS = (
     (Kind.OUTER, Kind.WAVE),
@@ -28,19 +32,26 @@ def closed_forms(
     """Return each value as an expression, collected by `outer` and by sines and cosines."""
     expansion = Expansion(WORK_PER_TERM * max_terms, max_terms)
     writer = _Writer(expansion, outer)
-    forms: dict[Polynomial, list[Polynomial]] = {}
-    polynomials, total = [], 0
     try:
-        for value in values:
-            polynomials.append(p := expansion(value))
-            if p not in forms:
-                forms[p] = writer.forms(p)
-                total += len(forms[p][0])
-                if total > max_terms:
-                    raise LimitError
-        written = {p: writer.shortest(choices) for p, choices in forms.items()}
+        polynomials = expansion.each(values)
+        distinct = sorted(dict.fromkeys(polynomials), key=len, reverse=True)
+        expansion.spend(3 * len(expansion.angles) * sum(len(p.waves) for p in distinct))
+        sums, terms, length = {}, 0, 0
+        for p in distinct:
+            forms = writer.forms(p)
+            terms += len(forms[0])
+            if terms > max_terms:
+                raise LimitError
+            sums[p] = writer.shortest(forms)
+            length += writer.factoring.cost(sums[p])
+            if length > LENGTH_PER_TERM * max_terms:
+                raise LimitError
+        written = {p: writer.expression(sums[p]) for p in distinct}
     except LimitError:
-        raise LimitError(f"Multiplying it out passes the limit of {max_terms:,} terms.") from None
+        raise LimitError(
+            f"The limit is {max_terms:,} terms while it is multiplied out, "
+            f"and {LENGTH_PER_TERM * max_terms:,} operations once it is factored."
+        ) from None
     return [written[p] for p in polynomials]
 
 
@@ -61,35 +72,59 @@ class _Writer:
         Waves suit turns about parallel axes, and products of sines and cosines suit the rest. The
         mixed form splits off only the angles that shorten it.
         """
-        split, angles = self.products.split, angles_in(p)
+        p = self._quiet(p)
+        split, angles = self.products.split, separable(p)
         mixed = p
         for angle in angles:
-            mixed = min(split(mixed, angle), mixed, key=len)
+            mixed = min(self._quiet(split(mixed, angle)), mixed, key=len)
         forms = [p]
         if mixed is not p:
             forms.append(self.products.with_squared_sines(mixed))
-        if len(angles_in(mixed)) > 1:
+        if angles and len(angles_in(mixed)) > 1:
             for angle in angles_in(mixed):
                 mixed = split(mixed, angle)
                 if len(mixed) > 2 * len(p):
                     break
             else:
-                forms.append(self.products.with_squared_sines(mixed))
+                forms.append(self.products.with_squared_sines(self._quiet(mixed)))
         forms.sort(key=len)
         return [form for form in forms if len(form) <= 1.3 * len(forms[0])]
 
-    def shortest(self, forms: list[Polynomial]) -> sp.Expr:
-        best = min((c for p in forms for c in self._collections(p)), key=self.factoring.cost)
-        return sp.Add(*(self._expression(*self._signed(term)) for term in best))
+    def _quiet(self, p: Polynomial) -> Polynomial:
+        """Drop floats that are rounding errors beside a term that differs only in its waves."""
+        if not any(type(c) is float for terms in p.waves.values() for c in terms.values()):
+            return p
+        self.expansion.spend(4 * len(p))
+        atoms, largest = self.expansion.atoms, defaultdict[Hashable, float](float)
+        kinds = {
+            monomial: tuple(x for x in unpack(monomial) if atoms[x[0]].op not in ("sin", "cos"))
+            for monomial in set().union(*p.waves.values())
+        }
+        for terms in p.waves.values():
+            for monomial, c in terms.items():
+                largest[kinds[monomial]] = max(largest[kinds[monomial]], abs(c))
+        waves = {
+            wave: {
+                monomial: c
+                for monomial, c in terms.items()
+                if type(c) is not float or abs(c) > NOISE * largest[kinds[monomial]]
+            }
+            for wave, terms in p.waves.items()
+        }
+        return replace(p, waves={wave: terms for wave, terms in waves.items() if terms})
+
+    def shortest(self, forms: list[Polynomial]) -> list[Term]:
+        return min((c for p in forms for c in self._collections(p)), key=self.factoring.cost)
+
+    def expression(self, terms: list[Term]) -> sp.Expr:
+        return sp.Add(*(_product(*self._signed(term)) for term in terms))
 
     def _collections(self, p: Polynomial) -> Iterator[list[Term]]:
-        entries = sorted(p.terms())
-        inexact = any(type(c) is float for _, _, c in entries)
         terms = []
-        for wave, monomial, c in entries:
+        for wave, monomial, c in sorted(p.terms()):
             powers = [*unpack(monomial), *([(-wave, 1)] if wave else [])]
-            if type(c) is Fraction:
-                c = c.numerator if c.denominator == 1 else float(c) if inexact else c
+            if type(c) is Fraction and c.denominator == 1:
+                c = c.numerator
             terms.append(Term(tuple(sorted((self._factor(i), n) for i, n in powers)), c))
         held = {self.factoring.kinds[f] for term in terms for f, _ in term.monomial}
         for order in dict.fromkeys(tuple(k for k in order if k in held) for order in ORDERS):
@@ -121,19 +156,27 @@ class _Writer:
         return self._leaves[factor]
 
     def _wave(self, wave: int) -> sp.Expr:
-        parts = []
+        parts, plain = [], True
         for position, n in unpack(wave >> 1):
             monomial, scale = self.expansion.angles[position]
             powers = tuple((self._factor(i), k) for i, k in unpack(monomial))
-            parts.append(self._expression(*self._signed(Term(powers, n * scale))))
-        return (sp.sin if wave & 1 else sp.cos)(sp.Add(*parts))
+            parts.append(self.expression([Term(powers, n * scale)]))
+            plain &= [self.expansion.atoms[i].op for i, _ in unpack(monomial)] == ["var"]
+        function, angle = sp.sin if wave & 1 else sp.cos, sp.Add(*parts)
+        if not plain:
+            return function(angle)
+        # All that SymPy would do with these is choose a sign, after many slow questions.
+        if angle.could_extract_minus_sign():
+            turned = function(-angle, evaluate=False)
+            return -turned if wave & 1 else turned
+        return function(angle, evaluate=False)
 
     def _atom(self, position: int) -> sp.Expr:
         """Return an atom's expression; for a root, its square."""
         atom = self.expansion.atoms[position]
         if atom.op == "var":
             return atom.node.data
-        operands = [self.shortest(self.forms(p)) for p in atom.args]
+        operands = [self.expression(self.shortest(self.forms(p))) for p in atom.args]
         if atom.op in ("root", "group"):
             return operands[0]
         return lift_operation(atom.op, atom.node and atom.node.data, operands)
@@ -163,13 +206,13 @@ class _Writer:
                 self._signed(term.times((), scale)) for term in self.factoring.brackets[factor]
             ]
             sign = -1 if 2 * sum(number < 0 for number, _ in terms) > len(terms) else 1
-            total = sp.Add(*(self._expression(sign * number, rest) for number, rest in terms))
+            total = sp.Add(*(_product(sign * number, rest) for number, rest in terms))
             self._brackets[factor, scale] = sign, total
         return self._brackets[factor, scale]
 
-    @staticmethod
-    def _expression(number: Scalar, factors: list[sp.Expr]) -> sp.Expr:
-        return sp.Mul(*factors) if number == 1 else sp.Mul(_tidy(number), *factors)
+
+def _product(number: Scalar, factors: list[sp.Expr]) -> sp.Expr:
+    return sp.Mul(*factors) if number == 1 else sp.Mul(_tidy(number), *factors)
 
 
 def _shorter_inside(number: Scalar, bracket: list[Term]) -> bool:

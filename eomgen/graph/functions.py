@@ -39,10 +39,23 @@ def _comparison(value: Callable[[Any, Any], bool], relation: Callable[..., Any])
 
 
 def _condition(flag: sp.Expr) -> Any:
-    """Turn an expression worth 1 or 0 back into a relation."""
-    if isinstance(flag, sp.Piecewise) and [piece.expr for piece in flag.args] == [1, 0]:
-        return flag.args[0].cond
-    return sp.Ne(sp.piecewise_fold(flag), 0)
+    """Turn arithmetic on comparisons, worth 1 or 0, back into logic."""
+    first = next((e for e in sp.preorder_traversal(flag) if isinstance(e, sp.Piecewise)), None)
+    if first is None:
+        return sp.Ne(flag, 0)
+    value, test = first.args[0]
+    yes = _condition(flag.xreplace({first: value}))
+    no = _condition(flag.xreplace({first: sp.Piecewise(*first.args[1:])}))
+    if yes == no:
+        return yes
+    if sp.true in (yes, no):
+        return test | no if yes == sp.true else ~test | yes
+    return (test & yes) | (~test & no)
+
+
+def _choice(flag: sp.Expr, a: sp.Expr, b: sp.Expr) -> sp.Expr:
+    rest = b.args if isinstance(b, sp.Piecewise) else [(b, True)]
+    return sp.Piecewise((a, _condition(flag)), *rest)
 
 
 def _power_slopes(f: Any, y: Any, x: Any, n: Any) -> Sequence[Any]:
@@ -93,10 +106,7 @@ FUNCTIONS: dict[str, Function] = {
     "lt": _comparison(lambda a, b: a < b, sp.Lt),
     "le": _comparison(lambda a, b: a <= b, sp.Le),
     "eq": _comparison(lambda a, b: a == b, sp.Eq),
-    "select": Function(
-        lambda c, a, b: a if c else b,
-        lambda c, a, b: sp.Piecewise((a, _condition(c)), (b, True)),
-    ),
+    "select": Function(lambda c, a, b: a if c else b, _choice),
     "guard": Function(lambda c, x: x if c else 0.5, lambda c, x: x, lambda f, y, c, x: [0, 1]),
     "inverse": Function(
         lambda x: 1 / x if x else 0, lambda x: 1 / x if x != 0 else x, lambda f, y, x: [-y * y], -1

@@ -177,7 +177,7 @@ class Expansion(Pass):
     def multiply(self, a: Polynomial, b: Polynomial) -> Polynomial:
         if len(a) > len(b):
             a, b = b, a
-        self.spend(2 * len(a) * len(b), a.degree + b.degree)
+        self.spend(2 * len(a) * len(b) + 4 * len(a.waves) * len(b.waves), a.degree + b.degree)
         waves: dict[int, Terms] = {}
         for wave_a, terms_a in a.waves.items():
             for wave_b, terms_b in b.waves.items():
@@ -232,6 +232,7 @@ class Expansion(Pass):
 
     def _rewrite(self, p: Polynomial, holds: Any, monomial: int, value: Polynomial) -> Polynomial:
         """Put `value` for `monomial` in each term for which `holds` is true."""
+        self.spend(len(p))
         kept: dict[int, Terms] = {}
         moved: dict[int, Terms] = {}
         for wave, terms in p.waves.items():

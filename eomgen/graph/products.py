@@ -47,7 +47,7 @@ class Products:
                 (sine, signed_wave(rest, not is_sine, 1 if is_sine else -1)),
             ):
                 for monomial, factor in factors.items() if sign else ():
-                    self.expansion.spend(len(terms))
+                    self.expansion.spend(len(terms) + 3)
                     accumulate(waves.setdefault(other, {}), terms, monomial, sign * factor)
         return replace(p, waves={wave: terms for wave, terms in waves.items() if terms})
 
@@ -90,6 +90,22 @@ class Products:
 
 def angles_in(p: Polynomial) -> list[int]:
     return sorted({angle for wave in p.waves for angle, _ in unpack(wave >> 1)})
+
+
+def separable(p: Polynomial) -> list[int]:
+    """Return the angles that may be worth splitting off.
+
+    Such an angle b stands alone in its waves, or comes as both a + b and a - b.
+    """
+    present = {wave >> 1 for wave in p.waves}
+    alone, joined, mirrored = set[int](), set[int](), set[int]()
+    for packed in present:
+        for angle, multiple in unpack(packed):
+            own = multiple << BITS * angle
+            (alone if packed == own else joined).add(angle)
+            if packed != own and abs(packed - 2 * own) in present:
+                mirrored.add(angle)
+    return sorted(mirrored | (alone - joined))
 
 
 def _sum_of_products(*products: tuple[int, Terms, Terms]) -> Terms:

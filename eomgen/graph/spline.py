@@ -75,6 +75,18 @@ class Spline(sp.Function):  # type: ignore[misc]
 
     _sympystr = _pretty = _shown
 
+    def _written_out(self, printer: Any) -> Any:
+        """Print the pieces, so that `lambdify` needs nothing of ours."""
+        x, breaks = self.args[1], self.table.breaks
+        tests = [*(x < end for end in breaks), True]
+        pieces = [
+            sum(c * (x - start) ** k for k, c in enumerate(piece))
+            for start, piece in zip((breaks[0], *breaks), self.table.pieces, strict=True)
+        ]
+        return printer._print(sp.Piecewise(*zip(pieces, tests, strict=True)))
+
+    _pythoncode = _numpycode = _scipycode = _mpmathcode = _lambdacode = _written_out
+
     def _latex(self, printer: Any, exp: str | None = None) -> str:
         name = printer._print(sp.Symbol(self.table.name))
         power = f"^{{{exp}}}" if exp else ""

@@ -55,7 +55,8 @@ class Format:
         self.notation = Notation(self.script, levels)
 
     def __call__(self, blocks: Iterable[Block]) -> str:
-        text, run = [], []
+        text: list[str] = []
+        run: list[tuple[str, float]] = []
         for block in (*blocks, None):
             if isinstance(block, Equation):
                 run += self._lines(block)
@@ -72,19 +73,19 @@ class Format:
                 text.append(self.table(block.columns, rows))
         return "\n\n".join(text)
 
-    def _lines(self, equation: Equation) -> Iterator[tuple[str, str, float]]:
-        """Yield both sides and their width. A matrix that would not fit comes entry by entry."""
+    def _lines(self, equation: Equation) -> Iterator[tuple[str, float]]:
+        """Yield the text and its width. A matrix that would not fit comes entry by entry."""
         write, left, right = self.notation, equation.left, equation.right
         width = write.width(left) + write.width(right) + 3
-        is_matrix = isinstance(right, sp.MatrixBase)
+        equals, is_matrix = self.script.operator("="), isinstance(right, sp.MatrixBase)
         if not is_matrix or (width <= LINE and (self.script.stacks or len(write(right)) < COLUMNS)):
-            yield write(left), write(right), width
+            yield write(left) + MAJOR * (left.is_Add or left.is_Mul) + equals + write(right), width
             return
         name = write.naming(left)
         for (i, j), entry in sorted(right.todok().items()):
             indices = (*name.indices, f"{i + 1}", f"{j + 1}")
             label = self.script.name(name._replace(indices=indices))
-            yield label, write(entry), write.width(left) + write.width(entry) + 6
+            yield label + equals + write(entry), write.width(left) + write.width(entry) + 6
 
     def _inline(self, content: Inline) -> str:
         if isinstance(content, list):
@@ -108,8 +109,8 @@ class Format:
         widths = [min(max(map(len, column)), 50) for column in zip(*rows, strict=True)]
         return "\n".join("  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
 
-    def equations(self, lines: list[tuple[str, str, float]]) -> str:
-        filled = (_filled(f"{left}{MAJOR} = {right}", COLUMNS - 6) for left, right, _ in lines)
+    def equations(self, lines: list[tuple[str, float]]) -> str:
+        filled = (_filled(text, COLUMNS - 6) for text, _ in lines)
         return "\n".join("  " + "\n      ".join(map(str.strip, pieces)) for pieces in filled)
 
 
@@ -133,10 +134,9 @@ class Markdown(Format):
         rows = [list(columns), ["---"] * len(columns), *rows]
         return "\n".join(f"| {' | '.join(row)} |" for row in rows)
 
-    def equations(self, lines: list[tuple[str, str, float]]) -> str:
+    def equations(self, lines: list[tuple[str, float]]) -> str:
         rows = []
-        for left, right, width in lines:
-            text = f"{left}{MAJOR} = {right}"
+        for text, width in lines:
             pieces = _filled(text, len(text) * 1.25 * LINE / width)
             rows.append("& " + " \\\\\n& \\qquad {}".join(pieces))
         return "$$\n\\begin{aligned}\n" + " \\\\[1ex]\n".join(rows) + "\n\\end{aligned}\n$$"
@@ -170,11 +170,8 @@ class Latex(Format):
         lines = [rf"\begin{{longtable}}{{{''.join(shares)}}}", head]
         return "\n".join([*lines, *(" & ".join(row) + r" \\" for row in rows), r"\end{longtable}"])
 
-    def equations(self, lines: list[tuple[str, str, float]]) -> str:
-        return "\n".join(
-            rf"\eq{{{self._breakable(f'{left}{MAJOR} = {right}', width > LINE)}}}"
-            for left, right, width in lines
-        )
+    def equations(self, lines: list[tuple[str, float]]) -> str:
+        return "\n".join(rf"\eq{{{self._breakable(text, width > LINE)}}}" for text, width in lines)
 
     @staticmethod
     def _breakable(text: str, wide: bool) -> str:
@@ -211,9 +208,8 @@ class Html(Format):
         lines += [f"<tr><td>{'</td><td>'.join(row)}</td></tr>" for row in rows]
         return "\n".join(["<table>", *lines, "</table>"])
 
-    def equations(self, lines: list[tuple[str, str, float]]) -> str:
-        equals = MAJOR + self.script.operator("=")
-        return "\n".join(f'<p class="eq">{self._pieces(a + equals + b)}</p>' for a, b, _ in lines)
+    def equations(self, lines: list[tuple[str, float]]) -> str:
+        return "\n".join(f'<p class="eq">{self._pieces(text)}</p>' for text, _ in lines)
 
     @staticmethod
     def _pieces(text: str) -> str:
@@ -233,10 +229,12 @@ def _filled(text: str, room: float) -> list[str]:
 
 _LATEX_HEAD = r"""\documentclass{article}
 \usepackage[a4paper, margin=2cm]{geometry}
-\usepackage{amsmath, array, longtable}
+\usepackage{amsmath, array, graphicx, longtable}
 \newcolumntype{P}[1]{>{\raggedright\arraybackslash}p{\dimexpr #1\linewidth - 2.1\tabcolsep}}
 \newcommand{\eq}[1]{{\leftskip=4em \binoppenalty=9000 \lineskiplimit=4pt \lineskip=4pt
   \noindent\hskip-2.5em$\displaystyle #1$\par}}
+\newcommand{\fit}[1]{{\sbox0{$#1$}%
+  \ifdim\wd0>0.7\linewidth \resizebox{0.7\linewidth}{!}{\usebox0}\else #1\fi}}
 \renewcommand{\arraystretch}{1.25}
 \setlength{\parskip}{1.2ex}
 \raggedright

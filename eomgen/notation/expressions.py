@@ -96,14 +96,18 @@ class Notation:
         powers.sort(key=lambda p: (self._level(p[0]), not _is_named(p[0]), self._rank(p[0])))
         return Product(number, powers)
 
-    def _sum(self, e: sp.Expr, gap: str = MINOR) -> str:
+    def _angle(self, wave: sp.Expr) -> str:
+        return self._bracketed(self._sum(wave.args[0], constants_last=True))
+
+    def _sum(self, e: sp.Expr, gap: str = MINOR, constants_last: bool = False) -> str:
         if not isinstance(e, sp.Expr):
             return self._factor(e)
-        script, terms = self.script, [self._product(term) for term in self._terms(e)]
+        ordered = sorted(self._terms(e), key=lambda x: constants_last and self._level(x) <= 0)
+        script, terms = self.script, [self._product(term) for term in ordered]
         in_order = len(terms) > 2 or self._level(e) in (Level.ACCELERATION, Level.DIRECTION)
         if gap == MINOR or not in_order:  # r - r0, and not -r0 + r.
             terms.insert(0, terms.pop(next((i for i, t in enumerate(terms) if t.number > 0), 0)))
-        text = []
+        text: list[str] = []
         for number, powers in terms:
             if text:
                 text += [gap, script.operator("-" if number.is_negative else "+")]
@@ -126,8 +130,7 @@ class Notation:
         above = above[: len(above) - len(directions)]
         after = "".join(script.times + self._power(*p) for p in directions)
         if script.stacks and all(self._fits(b for b, _ in side) for side in (above, below)):
-            sides = [self._side(top, above), self._side(bottom, below)]
-            return script.fraction(*sides, small=False) + after
+            return script.fraction(self._side(top, above), self._side(bottom, below), False) + after
         divisor = self._factors(bottom, below)
         if len(below) + (bottom != 1) > 1:
             divisor = self._bracketed(divisor)
@@ -170,7 +173,7 @@ class Notation:
             raised = f"({raised})"
         if script.stacks and isinstance(base, sp.sin | sp.cos) and exponent.is_Integer:
             name = script.power(script.function(type(base).__name__), raised)
-            return name + self._bracketed(self._sum(base.args[0]))
+            return name + self._angle(base)
         if _is_named(base) or base.is_Derivative or base.is_NumberSymbol or base.is_Integer:
             return script.power(self._factor(base), raised)
         if base.is_Function and not script.stacks:
@@ -205,6 +208,8 @@ class Notation:
             name = script.name(split(table) if script.stacks else Name(table))
             primes = "".join(map(script.sign, e.table.name[len(table) :]))
             return name + primes + self._bracketed(self._sum(e.args[1]))
+        if isinstance(e, sp.sin | sp.cos):
+            return script.function(type(e).__name__) + self._angle(e)
         if isinstance(e, sp.Abs) and script.stacks:
             return script.sign("|") + self._sum(e.args[0]) + script.sign("|")
         if e.is_Function or isinstance(e, sp.Min | sp.Max):

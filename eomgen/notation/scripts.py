@@ -58,7 +58,7 @@ def latex_text(text: str) -> str:
     """Return text that pdflatex sets as it stands. A letter that it lacks is shown by its code."""
 
     def mark(c: str) -> str:
-        letter, *accents = unicodedata.normalize("NFD", c)
+        letter, *accents = list(unicodedata.normalize("NFD", c))
         if c.isascii() or c in "ßæÆøØœŒ":
             return _TEXT_ESCAPES.get(c, c)
         if c in _COMMANDS:
@@ -68,7 +68,8 @@ def latex_text(text: str) -> str:
         return f"(U+{ord(c):04X})"
 
     def word(match: re.Match[str]) -> str:
-        return (r"\allowbreak{}" if len(match[0]) > 16 else "").join(map(mark, match[0]))
+        pieces = re.findall(r"[^\W_]{1,12}_?|.", match[0]) if len(match[0]) > 14 else [match[0]]
+        return r"\allowbreak{}".join("".join(map(mark, piece)) for piece in pieces)
 
     return re.sub(r"\S+", word, printable(text))
 
@@ -122,14 +123,23 @@ class Latex(Script):
         stem = rf"\boldsymbol{{{self._word(name.stem)}}}" if name.bold else self._word(name.stem)
         if dots:
             stem = rf"\{'d' * dots}ot{{{stem}}}"
-        return f"{stem}_{{{','.join(map(self._word, name.indices))}}}" if name.indices else stem
+        if name.indices:
+            stem = f"{stem}_{{{','.join(map(self._word, name.indices))}}}"
+        return self._fitted(stem, 1.5 * len(name.stem) + len("".join(name.indices)))
+
+    def _fitted(self, text: str, length: float) -> str:
+        """Let a long name shrink, since it cannot break. The document defines the command."""
+        return rf"\fit{{{text}}}" if length > 14 else text
 
     def _word(self, word: str) -> str:
         if word.isascii() and (word.isdigit() or (len(word) == 1 and word.isalpha())):
             return word
-        return _COMMANDS.get(word) or self.words(word)
+        return _COMMANDS.get(word) or self._upright(word)
 
     def words(self, text: str) -> str:
+        return self._fitted(self._upright(text), len(text))
+
+    def _upright(self, text: str) -> str:
         return rf"\mathrm{{{''.join(map(self._character, printable(text)))}}}"
 
     def _character(self, c: str) -> str:
@@ -177,6 +187,9 @@ class BrowserLatex(Latex):
 
     def _foreign(self, c: str) -> str:
         return c
+
+    def _fitted(self, text: str, length: float) -> str:
+        return text
 
 
 class MathML(Script):
