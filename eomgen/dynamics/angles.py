@@ -39,7 +39,7 @@ class AbsoluteAngles:
         self._geometry = geometry
         self._probe = Probe()
         self._at_rest: dict[Body, Matrix] = {ground: IDENTITY}
-        self._turned: dict[Joint, Scalar] = {}  # By the joints above each absolute hinge.
+        self._turned: dict[Joint, Scalar] = {}  # By each absolute hinge and all above it.
 
     def of_parent(self, hinge: Revolute) -> Scalar:
         """Return the angle of the hinge's parent frame. Joints above it must be placed already."""
@@ -54,9 +54,7 @@ class AbsoluteAngles:
                 sense = local.dot(Vector(*geometry.lower.each(joint.axis)).map(self._probe))
                 if abs(sense) < 1 - TOLERANCE**2 - 1e-14:
                     raise _not_parallel(hinge, joint)
-                total += round(sense) * (
-                    geometry.coordinates[joint][0] + self._turned.get(joint, 0)
-                )
+                total += round(sense) * self._turned.get(joint, geometry.coordinates[joint][0])
                 if joint.absolute:
                     break
             else:
@@ -65,8 +63,9 @@ class AbsoluteAngles:
                     raise _not_parallel(hinge, joint)
                 total += geometry.filling(joint)(turn)
             joint = geometry.layout.carrier.get(joint.parent.body)
-        self._turned[hinge] = total
-        return total + self._twist(at_rest, axis)
+        twist = self._twist(at_rest, axis)
+        self._turned[hinge] = geometry.variables.of[hinge.q] - twist
+        return total + twist
 
     def _parent_at_rest(self, joint: Joint) -> Matrix:
         """Return the axes of a joint's parent frame, with no joint above it turned."""
