@@ -1,0 +1,189 @@
+"""Random states and parameters for `verify`, and the graph's values there."""
+
+import math
+import random
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from eomgen.codegen.backend import Array
+from eomgen.dynamics.derivation import Derivation
+from eomgen.errors import ArgumentError
+from eomgen.graph.nodes import Node, Scalar
+from eomgen.graph.passes import Evaluation, PreciseEvaluation, variables
+from eomgen.model.symbols import name_of
+from eomgen.runtime.parameters import evaluated
+
+DIGITS = 50
+JITTER = 1e-12
+ATTEMPTS = 60
+_STEPS = {"sign", "floor", "lt", "le", "eq"}
+_CUSPS = {"sqrt", "inverse", "pow", "atan2"}
+
+
+class _Precise(PreciseEvaluation):
+    """What cancels to the last digits is zero, or sign() would turn rounding into a force."""
+
+    def visit(self, node: Node, operands: list[Any]) -> Any:
+        value = super().visit(node, operands)
+        if node.op in ("add", "sub") and abs(float(value)) < 1e-46 * abs(float(operands[0])):
+            return 0 * value
+        return value
+
+
+class _Rounded(Evaluation):
+    """The same, in floating point."""
+
+    def visit(self, node: Node, operands: list[Any]) -> Any:
+        value = super().visit(node, operands)
+        return 0.0 if node.op in ("add", "sub") and abs(value) < 1e-14 * abs(operands[0]) else value
+
+
+class _Jittered(Evaluation):
+    """Values with a small error in every operation, to see how far rounding can move them."""
+
+    def __init__(self, at: Mapping[Node, float], plain: Evaluation) -> None:
+        super().__init__(at)
+        self._plain = plain
+        self._random = random.Random(0).random
+
+    def visit(self, node: Node, operands: list[Any]) -> Any:
+        plain = self._plain.known[node]
+        if node.op in _STEPS or (node.op in _CUSPS and not plain):  # Stay on the same branch.
+            return plain
+        value = super().visit(node, operands)
+        return value if value in (0, 1) else value * (1 + JITTER * (2 * self._random() - 1))
+
+
+@dataclass(frozen=True)
+class Sample:
+    """A value for every variable of a derivation."""
+
+    at: Mapping[Node, float]
+    nominal: bool  # Whether the parameters that have values are at them.
+
+    def moved(self, nodes: Iterable[Node], values: Iterable[float]) -> "Sample":
+        return replace(self, at={**self.at, **dict(zip(nodes, map(float, values), strict=True))})
+
+    @property
+    def named(self) -> dict[str, float]:
+        return {name_of(x.data): value for x, value in self.at.items() if x.data is not None}
+
+    @cached_property
+    def rounded(self) -> Evaluation:
+        return _Rounded(self.at)
+
+    @cached_property
+    def precise(self) -> Evaluation:
+        precise = _Precise()
+        precise.known |= {node: precise.constant(value) for node, value in self.at.items()}
+        return precise
+
+    @cached_property
+    def _jittered(self) -> Evaluation:
+        return _Jittered(self.at, self.rounded)
+
+    def array(self, values: Iterable[Scalar]) -> Array:
+        return np.array(self.rounded.each(values), dtype=float)
+
+    def matrix(self, rows: Sequence[Sequence[Scalar]], columns: int) -> Array:
+        return self.array(x for row in rows for x in row).reshape(len(rows), columns)
+
+    def sizes(self, values: Sequence[Scalar]) -> Array:
+        """Return the size of the terms in each value, which is more than its own if they cancel."""
+        plain = self.array(values)
+        with np.errstate(all="ignore"):
+            return np.fmax(abs(plain), abs(self._jittered.each(values) - plain) / JITTER)
+
+
+class Sampler:
+    """Draws states about the model's initial one. Every other draw also moves the parameters."""
+
+    def __init__(self, derivation: Derivation, seed: int) -> None:
+        self._d = derivation
+        self._random = random.Random(seed)
+        identity = {derivation.variables.q[i]: 1.0 for i in derivation.layout.quaternions}
+        self._values = identity | _nominal(derivation)
+
+    def samples(self, count: int, defined: Sequence[Scalar]) -> list[Sample]:
+        """Return up to `count` draws at which all of `defined` is finite."""
+        found = []
+        for i in range(count):
+            for attempt in range(ATTEMPTS):
+                # A law may hold only near the initial state, or only far from it.
+                spread = 1.5 ** (attempt / 6) if attempt % 3 == 2 else 0.85**attempt
+                sample = self._draw(spread, nominal=i % 2 == 0)
+                if np.isfinite(sample.array(defined)).all():
+                    found.append(sample)
+                    break
+        return found
+
+    def _draw(self, spread: float, nominal: bool) -> Sample:
+        v, uniform = self._d.variables, self._random.uniform
+        at = {v.t: uniform(0, 2 * spread)}
+        at |= {x: self._values.get(x, 0) + uniform(-spread, spread) for x in (*v.q, *v.u)}
+        at |= {x: self._values.get(x, 0.5) + uniform(-spread, spread) for x in (*v.z, *v.inputs)}
+        at |= {x: uniform(-1, 1) for x in (*v.udot, *self._d.constraints.multipliers)}
+        for start in self._d.layout.quaternions if nominal else ():
+            quaternion = v.q[start : start + 4]
+            length = math.hypot(*(at[x] for x in quaternion))
+            at |= {x: at[x] / length for x in quaternion}
+        at |= {p: self._parameter(p, 0 if nominal else min(spread, 1)) for p in v.parameters}
+        self._make_physical(at)
+        return Sample(at, nominal)
+
+    def _parameter(self, node: Node, spread: float) -> float:
+        symbol, value = node.data, self._values.get(node)
+        sign = -1 if symbol.is_nonpositive else 1
+        if symbol.is_integer:  # SymPy may have used that, and its parity, in simplifying.
+            return sign * (2 if symbol.is_even else 3) if value is None else value
+        if value is None:
+            return sign * self._random.uniform(0.3, 1.5)
+        change = spread * self._random.uniform(0.02, 0.2)
+        return value * (1 + self._random.choice((-1, 1)) * change) if value else sign * change
+
+    def _make_physical(self, at: dict[Node, float]) -> None:
+        """Redraw the parameters without values until no mass or principal moment is negative."""
+        for _ in range(5 * ATTEMPTS):
+            if not (free := self.unphysical(at)):
+                return
+            at |= {p: self._parameter(p, 0) * self._random.choice((1, 0.1)) for p in free}
+
+    def unphysical(self, at: Mapping[Node, float]) -> list[Node]:
+        """Return the parameters without values that leave a body a negative mass or moment."""
+        found, value = [], Evaluation(at)
+        for entries, free in self._open_inertias:
+            mass, armature, *tensor = numbers = value.each(entries)
+            if np.isfinite(numbers).all():
+                least = np.linalg.eigvalsh(np.reshape(tensor, (3, 3)))[0]
+                if min(mass, armature, least) < -1e-14 * max(map(abs, numbers)):
+                    found += free
+        return found
+
+    @cached_property
+    def _open_inertias(self) -> list[tuple[list[Scalar], list[Node]]]:
+        geometry, found = self._d.geometry, []
+        for body, joint in self._d.layout.carrier.items():
+            I = geometry.inertia(body)
+            entries = [I.mass, geometry.armature(joint), *I.tensor.entries]
+            free = (p for p in variables(entries) - self._values.keys() if not p.data.is_integer)
+            if ordered := sorted(free, key=lambda p: p.index):
+                found.append((entries, ordered))
+        return found
+
+
+def _nominal(derivation: Derivation) -> dict[Node, float]:
+    """Return the model's own values and initial state, as far as they come to numbers."""
+    model, v = derivation.layout.model, derivation.variables
+    known: dict[str, Array] = {}
+    pending = {name_of(key): value for key, value in (model.values | model.initial).items()}
+    for _ in range(len(pending)):  # A value may be written in others.
+        for name in pending.keys() - known.keys():
+            with suppress(ArgumentError):
+                known[name] = evaluated(pending[name], known, name)
+    nodes = {name_of(node.data): node for node in (*v.parameters, *v.y)}
+    return {nodes[name]: float(known[name].flat[0]) for name in nodes.keys() & known.keys()}
