@@ -7,7 +7,7 @@ body's; the mass centre and the radii of gyration about it are fractions of the 
 
 import csv
 import math
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from functools import cache
 from importlib import resources
 from typing import Literal
@@ -28,13 +28,18 @@ class Segment:
     """
 
     name: str
-    ends: str
     mass: float
     length: float
     com: float
-    inertia_sagittal: float | None
-    inertia_transverse: float | None
-    inertia_longitudinal: float | None
+    _: KW_ONLY
+    inertia_sagittal: float | None = None
+    inertia_transverse: float | None = None
+    inertia_longitudinal: float | None = None
+    ends: str = ""
+
+    def __post_init__(self) -> None:
+        if not (self.mass >= 0 and self.length > 0):
+            raise ArgumentError(f"Give {self.name!r} a mass of 0 or more, and a length above 0.")
 
 
 def de_leva(
@@ -93,5 +98,6 @@ def _scaled(row: dict[str, str], body_mass: float, length: float) -> Segment:
     if not 0 < body_mass < math.inf:
         raise ArgumentError(f"body_mass is {body_mass}. Give the subject's mass in kilograms.")
     mass, length = body_mass * float(row["mass"]), _metres("length", length)
-    inertias = (mass * (float(row[axis]) * length) ** 2 if row[axis] else None for axis in _AXES)
-    return Segment(row["segment"], row["ends"], mass, length, float(row["com"]) * length, *inertias)
+    inertias = {f"inertia_{a}": mass * (float(row[a]) * length) ** 2 for a in _AXES if row[a]}
+    com = float(row["com"]) * length
+    return Segment(row["segment"], mass, length, com, ends=row["ends"], **inertias)

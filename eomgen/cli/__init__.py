@@ -15,7 +15,10 @@ from typing import Any
 from eomgen import __version__
 from eomgen.errors import EomgenError
 
-COMMANDS: dict[str, str] = {}  # Each module's name, and its line of help.
+COMMANDS = {  # Each module's name, and its line of help.
+    "ik": "fit a model's coordinates to measured markers",
+    "id": "find the joint moments of a measured motion",
+}
 
 
 def build_parser() -> argparse.ArgumentParser:

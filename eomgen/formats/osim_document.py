@@ -100,7 +100,8 @@ class Document:
         """Move a frame by two properties: a position, and turns about the new x, y and z."""
         position, angles = (self.kept(numbers(element, x, 3, (0, 0, 0))) for x in (shift, turn))
         axes = rotation("xyz", *angles) if any(angles) else None
-        return frame.at(*self.vector(stem, position), rotation=axes)
+        x, y, z = self.vector(stem, position)
+        return frame.at(x, y, z, axes)
 
     def kept(self, values: tuple[float, ...]) -> tuple[float, ...]:
         """Round an old file's offsets or inertias to the six digits that OpenSim 4 keeps."""

@@ -9,7 +9,7 @@ import numpy as np
 import sympy as sp
 from scipy.interpolate import CubicSpline, make_interp_spline
 
-from eomgen.formats.osim_document import fault, kind, name_of, number, numbers, title
+from eomgen.formats.osim_document import fault, kind, name_of, number, numbers
 from eomgen.formats.series import Array
 from eomgen.graph.spline import Table
 
@@ -40,12 +40,12 @@ def expression(function: Element, arguments: Sequence[sp.Expr], name: str) -> sp
     if kind(function) not in ("polynomialfunction", "sine", *_TABLES):
         raise fault(
             function,
-            f"{title(function)} of {name!r} is not supported. Use a Constant, LinearFunction, "
+            f"the {function.tag} of {name!r} is not supported. Use a Constant, LinearFunction, "
             "PolynomialFunction, Sine, MultiplierFunction, SimmSpline, GCVSpline or "
             "PiecewiseLinearFunction.",
         )
     if len(arguments) != 1:
-        cause = f"{title(function)} of {name!r} takes one coordinate, and has {len(arguments)}."
+        cause = f"the {function.tag} of {name!r} takes one coordinate, and has {len(arguments)}."
         raise fault(function, f"{cause} Name one.")
     (x,) = arguments
     if kind(function) == "polynomialfunction":

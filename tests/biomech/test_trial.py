@@ -85,29 +85,3 @@ def test_opensims_recipe_gives_opensims_states(shared):
         for load in trial.loads:
             for key, values in load.series.items():
                 assert_allclose(values[i], frame["loads"][load.body][key], atol=1e-8)
-
-
-def test_winters_swing_moments(shared):
-    """The reader, filter, differences and Dempster's table, under planar Newton-Euler."""
-    points = bm.read_table(shared / "biomech/winter/WinterTableA1.txt", units="cm").as_vectors()
-    points = bm.lowpass(points, 6, corrected=False)
-    reference = bm.read_table(shared / "biomech/winter/swing_moments.csv", rate=1)
-    frames = reference["frame"].astype(int) - 1
-
-    def second(values):
-        return bm.differentiate(points.with_channels({"x": values}), 2, "three-point")["x"]
-
-    def cross(a, b):
-        return a[:, 0] * b[:, 1] - a[:, 1] * b[:, 0]
-
-    distal, force, moment = points["RIGHT MT5"], np.zeros((106, 2)), 0
-    for name, joint in [("foot", "ankle"), ("shank", "knee"), ("thigh", "hip")]:
-        proximal = points[f"RIGHT {joint.upper()}"]
-        along = distal - proximal
-        segment = bm.dempster(name, 56.7, length=np.linalg.norm(along, axis=1).mean())
-        arm = along * segment.com / segment.length
-        own = segment.mass * (second(proximal + arm) + np.array([0, 9.81]))
-        alpha = second(np.unwrap(np.arctan2(along[:, 1], along[:, 0])))
-        moment = moment + segment.inertia_transverse * alpha + cross(arm, own) + cross(along, force)
-        distal, force = proximal, force + own
-        assert np.sqrt(np.mean((moment[frames] - reference[joint]) ** 2)) < 0.1

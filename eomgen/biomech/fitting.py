@@ -1,0 +1,156 @@
+"""Weighted least squares for the poses of many frames at once, by Levenberg and Marquardt."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from eomgen.biomech.skeleton import Mask, Skeleton
+from eomgen.formats.series import Array
+
+Indices = NDArray[np.intp]
+
+EXACT = 1e-6  # Radians or metres: a step this small ends the search.
+ROUGH = 1e-3  # The same, where only a starting guess is wanted.
+_BLOCK = 250  # Frames solved together, which bounds the memory.
+_STARTS = 8
+
+
+class Solution(NamedTuple):
+    q: Array
+    cost: Array
+    hessian: Array
+    converged: Mask
+
+
+@dataclass(frozen=True)
+class Fit:
+    """Minimises Σ weight (position - target)² + Σ pull (q - goal)² in each frame.
+
+    `locate(q, t)` gives (frame, marker component, 1 + speed): each position, then its slopes.
+    A missing marker has no weight, and the others' weights are near 1.
+    """
+
+    skeleton: Skeleton
+    locate: Callable[[Array, Array], Array]
+    time: Array
+    target: Array
+    weight: Array
+    goal: Array  # By frame, for each of the skeleton's `plain` coordinates.
+    pull: Array
+
+    def descend(self, q: Array, frames: Indices, tolerance: float, steps: int = 200) -> Solution:
+        """Go downhill from each row of `q`, which is a guess for the frame in that row."""
+        s = self.skeleton
+        q, bounded = np.clip(q, s.lower, s.upper), np.isfinite([s.lower, s.upper]).any()
+        cost, g, H = self._linearised(q, frames)
+        damping, live, eye = np.full(len(q), 1e-3), np.arange(len(q)), np.eye(g.shape[1])
+        for _ in range(steps):
+            A, b = H[live] + damping[live, None, None] * eye, g[live]
+            if bounded:  # Hold what presses against the end of its range.
+                at, slope = q[live][:, s.plain], b[:, s.plain_speeds]
+                free = np.ones_like(b)
+                free[:, s.plain_speeds] = np.where(
+                    slope > 0, at > s.lower[s.plain], at < s.upper[s.plain]
+                )
+                A, b = A * np.maximum(free[:, :, None] * free[:, None], eye), b * free
+            step = np.linalg.solve(A, -b[..., None])[..., 0]
+            size = np.abs(step).max(axis=1)
+            # A step of over a radian could land a whole turn away.
+            trial = s.advance(q[live], step / np.maximum(size, 1)[:, None])
+            new_cost, new_g, new_H = self._linearised(trial, frames[live])
+            better = new_cost <= cost[live]
+            taken = live[better]
+            q[taken], cost[taken] = trial[better], new_cost[better]
+            g[taken], H[taken] = new_g[better], new_H[better]
+            damping[live] = np.where(better, damping[live] / 10 + 1e-10, damping[live] * 30)
+            if not (live := live[size > tolerance]).size:
+                break
+        return Solution(q, cost, H, ~np.isin(np.arange(len(q)), live))
+
+    def _linearised(self, q: Array, frames: Indices) -> tuple[Array, Array, Array]:
+        """Return the cost, half its gradient, and the Gauss-Newton matrix."""
+        rows = self.locate(q, self.time[frames])[..., : 1 + len(self.skeleton.turning)]
+        rows[..., 0] -= self.target[frames]
+        products = rows.transpose(0, 2, 1) @ (rows * self.weight[frames, :, None])
+        cost, g, H = products[:, 0, 0], products[:, 1:, 0], products[:, 1:, 1:]
+        pull, speeds = self.pull[frames], self.skeleton.plain_speeds
+        off = q[:, self.skeleton.plain] - self.goal[frames]
+        g[:, speeds] += pull * off
+        H[:, speeds, speeds] += pull
+        return cost + (pull * off * off).sum(axis=1), g, H
+
+    def search(self, frame: int, near: Array, size: float) -> Array:
+        """Find a pose whichever way the subject faces. Of equals, take that nearest `near`."""
+        s, rng, one = self.skeleton, np.random.default_rng(0), [frame]
+        tasks = self.pull[one] > 0
+        fit = replace(
+            self,
+            time=self.time[one],
+            target=self.target[one],
+            weight=self.weight[one],
+            goal=np.where(tasks, self.goal[one], near[s.plain]),
+            pull=np.where(tasks, self.pull[one], 1e-6 * size**2 * s.turning[s.plain_speeds]),
+        )
+        best = near
+        # First turn the whole model, and then its joints.
+        for reach in (np.pi * (s.turning & s.at_root), 1.5 * (s.turning & ~s.at_root)):
+            turns = rng.uniform(-1, 1, (_STARTS, len(reach))) * reach
+            turns[1] = 0
+            base = np.where(s.of_speeds(s.at_root), best, near)
+            starts = s.advance(np.tile(base, (_STARTS, 1)), turns)
+            starts[0] = best
+            found = fit.descend(starts, np.zeros(_STARTS, dtype=np.intp), 10 * ROUGH, 20)
+            best = found.q[np.argmin(found.cost)]
+        # Other angles usually give the same pose, but not where a spline follows one of them.
+        found = fit.descend(np.array([s.unwound(best, near), best]), np.zeros(2, np.intp), ROUGH)
+        tidy, other = self._linearised(found.q, np.array([frame, frame]))[0]
+        return np.asarray(found.q[int(tidy > 1.01 * other + (1e-3 * size) ** 2)])
+
+    def track(self, start: Array, advanced: Callable[[float], object]) -> tuple[Array, Mask, Mask]:
+        """Return every frame's q, the speeds that its data leave open, and whether it converged.
+
+        A few key frames are solved one after another, so that the angles are continuous. The rest
+        start between them, and are solved together. `advanced` is told how many frames are done.
+        """
+        count = len(self.time)
+        points = self.locate(start[None], self.time[:1])[0, :, 0].reshape(-1, 3)
+        size = float(np.sqrt(points.var(axis=0).sum())) or 1.0
+        first = int(np.argmax((self.weight > 0).sum(axis=1)))
+        keys = np.unique([0, first, count - 1, *self._moved(0.4 * size)])
+        poses = {first: self.search(first, start, size)}
+        usual = self._linearised(poses[first][None], np.array([first]))[0][0]
+        usual = max(usual, self.weight[first].sum() * (0.01 * size) ** 2)
+        for outward in (keys[keys > first], keys[keys < first][::-1]):
+            last = poses[first]
+            for before, key in pairwise([first, *outward]):
+                found = self.descend(last[None], np.array([key]), 30 * ROUGH)
+                lost = found.cost[0] > 10 * usual  # As when a limb comes back into view.
+                poses[key] = last = self.search(key, last, size) if lost else found.q[0]
+                advanced(abs(key - before) / 2)
+
+        known = np.array([poses[key] for key in keys])
+        q = np.column_stack([np.interp(np.arange(count), keys, column) for column in known.T])
+        open_ = np.empty((count, len(self.skeleton.turning)), dtype=bool)
+        converged = np.empty(count, dtype=bool)
+        for begin in range(0, count, _BLOCK):
+            frames = np.arange(begin, min(begin + _BLOCK, count))
+            q[frames], _, H, converged[frames] = self.descend(q[frames], frames, EXACT)
+            # ε (H + ε)⁻¹ projects onto the directions in which no marker moves.
+            blind = 1e-11 * np.linalg.inv(H + 1e-11 * np.eye(H.shape[1]))
+            open_[frames] = np.abs(np.diagonal(blind, axis1=1, axis2=2)) > 1e-3
+            advanced(len(frames) / 2)
+        return q, open_, converged
+
+    def _moved(self, distance: float) -> Indices:
+        """Return the frames by which the fastest marker has gone another `distance`."""
+        seen = self.weight > 0
+        latest = np.maximum.accumulate(seen * np.arange(len(seen))[:, None])
+        held = np.take_along_axis(self.target, latest, axis=0)
+        steps = np.linalg.norm(np.diff(held, axis=0).reshape(-1, seen.shape[1] // 3, 3), axis=2)
+        fastest = steps.max(axis=1)
+        passed = np.flatnonzero(np.diff(np.cumsum(fastest) // distance, prepend=0)) + 1
+        return np.concatenate([passed, np.flatnonzero(fastest > distance)])  # Both sides of a leap.

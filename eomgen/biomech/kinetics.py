@@ -1,0 +1,174 @@
+"""Inverse dynamics of a whole trial, under measured loads."""
+
+from collections.abc import Iterable, Iterator
+from functools import cached_property, lru_cache
+from typing import Any, Literal
+
+import numpy as np
+import sympy as sp
+
+from eomgen import measure
+from eomgen.biomech.signals import choose
+from eomgen.biomech.skeleton import Skeleton, check_tree, is_lock
+from eomgen.biomech.trial import Trial, prepare_trial
+from eomgen.dynamics.derivation import Derivation
+from eomgen.errors import ArgumentError, did_you_mean, warn
+from eomgen.formats.loads import ExternalLoad
+from eomgen.formats.series import Array, TimeSeries
+from eomgen.graph.nodes import Scalar
+from eomgen.model.bodies import Body, ground
+from eomgen.model.drivers import Driver, Rate
+from eomgen.model.joints import Joint
+from eomgen.model.loads import Force, Load, Torque
+from eomgen.model.markers import Marker, Range
+from eomgen.model.model import Model
+from eomgen.model.parts import Part, mentions
+from eomgen.model.symbols import Input, State
+
+Axes = Literal["ground", "child", "parent"]
+
+
+class JointLoads:
+    """What a `trial` demands of the joints. Each result is computed when first asked for."""
+
+    def __init__(self, skeleton: Skeleton, trial: Trial) -> None:
+        self.trial = trial
+        self._skeleton = skeleton
+
+    @cached_property
+    def generalized_forces(self) -> TimeSeries:
+        """`{coordinate}_moment` for each angle and `{coordinate}_force` for the rest."""
+        s = self._skeleton
+        tau = self._run("tau", lambda d: d.residual)
+        names = [
+            f"{name}_{'moment' if turns else 'force'}"
+            for name, turns in zip(s.speed_names, s.turning, strict=True)
+        ]
+        return self._series(dict(zip(names, tau.T, strict=True)))
+
+    def reactions(self, axes: Axes = "ground") -> TimeSeries:
+        """Return `{joint}_force` and `{joint}_moment`: the net load on the child, at the joint.
+
+        `axes` says whose axes the components are in: the ground's, or either body's.
+        """
+        choose("choice of axes", axes, ("ground", "child", "parent"))
+        joints = self._skeleton.model.joints
+
+        def build(d: Derivation) -> list[Scalar]:
+            bodies = (ground if axes == "ground" else getattr(j, axes).body for j in joints)
+            wrenches = map(measure.reaction, joints, bodies)
+            return d.lower(x for wrench in wrenches for x in (*wrench.force, *wrench.moment))
+
+        vectors = self._run(f"reactions in {axes}", build).reshape(len(self.trial.time), -1, 3)
+        names = [f"{joint.name}_{kind}" for joint in joints for kind in ("force", "moment")]
+        return self._series(dict(zip(names, vectors.swapaxes(0, 1), strict=True)))
+
+    @cached_property
+    def power(self) -> TimeSeries:
+        """`{joint}_power`: positive where the joint's net load does work on the body."""
+        joints = [joint for joint in self._skeleton.model.joints if joint.coordinates]
+        power = self._run("power", lambda d: d.lower(map(measure.power, joints)))
+        return self._series({f"{j.name}_power": x for j, x in zip(joints, power.T, strict=True)})
+
+    @cached_property
+    def residuals(self) -> TimeSeries:
+        """The `reactions` of the joints on the ground. A free body's are pure error."""
+        roots = [joint.name for joint in self._skeleton.model.joints if joint.parent.body is ground]
+        return self.reactions().select(f"{j}_{kind}" for j in roots for kind in ("force", "moment"))
+
+    @cached_property
+    def _arguments(self) -> dict[str, Array]:
+        trial, s = self.trial, self._skeleton
+        q, *rates = (x.stack() for x in (trial.position, trial.velocity, trial.acceleration))
+        u, udot = s.speeds(q, *rates)
+        measured = [x for load in trial.loads for x in (load.force, load.point, load.torque)]
+        own = np.zeros((len(q), s.input_count - 3 * len(measured)))
+        return {
+            "q": q,
+            "u": u,
+            "udot": udot,
+            "t": trial.time,
+            "inputs": np.hstack([own, *measured]),
+        }
+
+    def _run(self, name: str, build: Any) -> Array:
+        return self._skeleton.routine(name, "q u udot t inputs", build)(*self._arguments.values())
+
+    def _series(self, channels: dict[str, Array]) -> TimeSeries:
+        units = {"force": "N", "moment": "N*m", "power": "W"}
+        labels = {name: units[name.rpartition("_")[2]] for name in channels}
+        return self.trial.position.with_channels(channels, labels)
+
+
+def inverse_dynamics(
+    model: Model,
+    motion: TimeSeries,
+    loads: Iterable[ExternalLoad] = (),
+    cutoff: float | None = None,
+    *,
+    backend: str = "auto",
+    **options: Any,
+) -> JointLoads:
+    """Return the joint loads that produce `motion` under the measured `loads`.
+
+    `cutoff` and `options` go to `prepare_trial`. The model's springs and dampers act; its
+    actuators and muscles do not, as the result is what they must supply.
+    """
+    loads = (loads,) if isinstance(loads, ExternalLoad) else tuple(loads)
+    check_tree(model)
+    parts = *_passive_parts(model), *_measured_parts(_bodies(model, loads))
+    skeleton = Skeleton(model, backend, parts)
+    return JointLoads(
+        skeleton, prepare_trial(skeleton.coordinates(motion), loads, cutoff, **options)
+    )
+
+
+def _passive_parts(model: Model) -> Iterator[Part | Input]:
+    """Yield what acts unbidden. Locks are released, to find what it takes to hold them."""
+    inputs = dict.fromkeys(model.parts_of(Input))
+    for part in model.parts_of(Part):
+        if isinstance(part, Load) and (part.inputs or part.rates):
+            inputs |= dict.fromkeys(part.inputs)
+        elif isinstance(part, Load | Joint | Driver):
+            if isinstance(part, Load) and _holds_state(part):
+                raise ArgumentError(
+                    f"{part.title} depends on a State, which no trial measures. Remove it."
+                )
+            if not is_lock(part):
+                yield part
+        elif not isinstance(part, Marker | Range | Rate):
+            warn(f"Inverse dynamics leaves out {part.title}: measure its load, or remove it.")
+    yield from inputs
+
+
+def _holds_state(load: Load) -> bool:
+    return any(isinstance(x, sp.Basic) and x.atoms(State) for x in mentions(load))
+
+
+def _bodies(model: Model, loads: Iterable[ExternalLoad]) -> tuple[tuple[Body, ...], ...]:
+    """Return for each load the body that it acts on, and those of its force and its point."""
+    bodies = {body.name: body for body in (*model.bodies, ground)}
+    found = []
+    for load in loads:
+        names = load.body, load.force_frame, load.point_frame
+        for name in (name for name in names if name not in bodies):
+            raise ArgumentError(
+                f"Load {load.name!r} refers to {name!r}, which is not a body of the model."
+                + did_you_mean(name, bodies)
+            )
+        found.append(tuple(bodies[name] for name in names))
+    return tuple(found)
+
+
+@lru_cache(maxsize=8)  # The same parts again find the same compiled code.
+def _measured_parts(bodies: tuple[tuple[Body, ...], ...]) -> tuple[Part | Input, ...]:
+    """Return a force and a torque for each load, with nine inputs for what was measured."""
+    parts: list[Part | Input] = []
+    for i, (on, axes, origin) in enumerate(bodies):
+        inputs = [Input(f"measured load {i} [{k}]") for k in range(9)]
+        point = measure.position(origin) + measure.orientation(origin) * sp.Matrix(inputs[3:6])
+        parts += inputs
+        if on is not ground:
+            parts.append(Force(f"measured force {i}", on, inputs[:3], axes, point))
+            parts.append(Torque(f"measured torque {i}", on, inputs[6:], axes))
+    return tuple(parts)
