@@ -3,8 +3,11 @@ from . import inertia as inertia
 from . import measure as measure
 from . import models as models  # type: ignore[attr-defined]  # A checkout has it in models/.
 from . import testing as testing
+from .analysis.uncertainty import monte_carlo as monte_carlo
 from .analysis.verification import verify as verify
+from .display.plotting import plot as plot
 from .display.report import report as report
+from .display.uncertainty import plot_bands as plot_bands
 from .dynamics.equations import Equations as Equations
 from .dynamics.equations import derive as derive
 from .errors import EomgenError as EomgenError

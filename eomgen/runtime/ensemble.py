@@ -3,21 +3,18 @@
 from __future__ import annotations
 
 import copy
-import uuid
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from eomgen.codegen.backend import Array
-from eomgen.errors import ArgumentError, ModelError
+from eomgen.errors import ModelError
 from eomgen.runtime import native_loop
 from eomgen.runtime.inputs import Inputs
 from eomgen.runtime.problem import Options, Run, Runs
 from eomgen.runtime.python_loop import Loop
-
-SHARES = 32  # Enough to keep a cluster busy, and to lose little with a worker.
-_arrived: dict[str, Ensemble] = {}
+from eomgen.runtime.sharing import SHARES, shared_out
 
 
 class Ensemble:
@@ -25,10 +22,6 @@ class Ensemble:
 
     def __init__(self, inputs: Inputs, options: Options, batch: tuple[int, ...]) -> None:
         self.inputs, self.options, self.batch = inputs, options, batch
-        self._token = uuid.uuid4().hex
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _arrive, (self._token, self.inputs, self.options, self.batch)
 
     def run(
         self, y: Array, first: int = 0, advance: Callable[[float], None] = lambda _: None
@@ -42,21 +35,11 @@ class Ensemble:
         )
 
     def distribute(self, y: Array, executor: Any, advance: Callable[[float], None]) -> Runs:
-        if not hasattr(executor, "submit"):
-            raise ArgumentError(
-                f"`executor` must be a concurrent.futures.Executor, not {executor!r}."
-            )
-        size = -(-len(y) // SHARES)
-        futures, parts = [], []
-        try:
-            for first in range(0, len(y), size):
-                futures.append(executor.submit(_run, self, y[first : first + size], first))
-            for future in futures:
-                parts.append(future.result())
-                advance(len(parts[-1].y) * self.options.span)
-        finally:
-            for future in futures[len(parts) :]:
-                future.cancel()
+        size, parts = -(-len(y) // SHARES), []
+        shares = [(y[first : first + size], first) for first in range(0, len(y), size)]
+        for part in shared_out(executor, self.run, shares):
+            parts.append(part)
+            advance(len(part.y) * self.options.span)
         t, states, held, events, failures = zip(*parts, strict=True)
         inputs = None if held[0] is None else np.concatenate(held)
         lists = ([x for part in column for x in part] for column in (events, failures))
@@ -77,21 +60,6 @@ class Ensemble:
         loop = Loop(inputs, self.options, advance)
         inputs.dynamics._check_inertia()
         return loop.run(y, also=ModelError)
-
-
-def _run(ensemble: Ensemble, y: Array, first: int) -> Runs:
-    return ensemble.run(y, first)
-
-
-def _arrive(token: str, *fields: Any) -> Ensemble:
-    """Let a worker build its functions once, however many shares it is given."""
-    found = _arrived.get(token)
-    if found is None:
-        found = Ensemble(*fields)
-        found._token = token
-        _arrived.clear()
-        _arrived[token] = found
-    return found
 
 
 def _stacked(runs: list[Run], options: Options) -> Runs:

@@ -1,0 +1,118 @@
+"""Random draws that depend only on the seed, the name and the member."""
+
+import hashlib
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from eomgen.codegen.backend import Array
+from eomgen.errors import ArgumentError, did_you_mean, listed
+from eomgen.formats.series import TimeSeries
+from eomgen.model.symbols import name_of
+from eomgen.runtime.arrays import finite, numbers
+
+
+def whole(value: Any, what: str, least: int) -> int:
+    if isinstance(value, bool) or not isinstance(value, int | np.integer) or value < least:
+        raise ArgumentError(f"`{what}` must be a whole number from {least} up, not {value!r}.")
+    return int(value)
+
+
+def stream(seed: int, name: str, *member: int) -> np.random.Generator:
+    """Return a generator of the name's own, so that adding another name changes no draw."""
+    label = int.from_bytes(hashlib.sha256(name.encode()).digest()[:8])
+    return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(label, *member)))
+
+
+def is_distribution(law: Any) -> bool:
+    """Say whether this is one of SciPy's distributions, of the older kind or the newer."""
+    return hasattr(law, "rvs") or (hasattr(law, "sample") and hasattr(law, "icdf"))
+
+
+def drawn(law: Any, shape: tuple[int, ...], random: np.random.Generator, what: str) -> Array:
+    if hasattr(law, "freeze"):
+        raise ArgumentError(f"{what} is a whole family of distributions. Call it: norm(mean, sd).")
+    try:
+        if hasattr(law, "rvs"):
+            return finite(law.rvs(size=shape, random_state=random), what)
+        return finite(law.sample(shape, rng=random), what)
+    except ValueError as error:
+        raise ArgumentError(f"{what} cannot be drawn from: {error}") from None
+
+
+def parameter_draws(parameters: Any, members: int, seed: int) -> dict[str, Array]:
+    """Return each parameter's value in every member."""
+    if not isinstance(parameters, Mapping):
+        raise ArgumentError(
+            "`parameters` must map names to distributions, as in {'m': scipy.stats.norm(70, 2)}."
+        )
+    found: dict[str, Array] = {}
+    for key, law in parameters.items():
+        names = [name_of(x) for x in (key if isinstance(key, tuple) else [key])]
+        what, random = f"The distribution of {listed(names)}", stream(seed, repr(names))
+        if is_distribution(law):
+            rows = drawn(law, (members,), random, what)
+        elif isinstance(law, np.ndarray) and law.ndim and law.size:
+            rows = random.choice(finite(law, what), members)
+        else:
+            raise ArgumentError(
+                f"{what} must be one of scipy.stats, such as norm(mean, sd), or a NumPy array of "
+                f"samples, not {law!r:.200}."
+            )
+        if rows.size != members * len(names):
+            raise ArgumentError(
+                f"{what} gives {rows.size // members} values at a time. Key it by a tuple with a "
+                "name for each."
+            )
+        for name, column in zip(names, rows.reshape(members, -1).T, strict=True):
+            if name in found:
+                raise ArgumentError(f"The parameter {name!r} has two distributions. Give it one.")
+            found[name] = column.copy()
+    return found
+
+
+class Noisy:
+    """Measured data, as an array or a TimeSeries, and the white noise to add to it."""
+
+    def __init__(self, name: str, given: Any) -> None:
+        if not isinstance(name, str) or not isinstance(given, tuple) or len(given) != 2:
+            raise ArgumentError(
+                f"The noise {name!r} must be a name with a pair, as in {{'angle': (data, 0.005)}}."
+            )
+        self.name, (data, size) = name, given
+        self.series = data if isinstance(data, TimeSeries) else None
+        self._channels = dict(self.series or {name: numbers(data, f"The data {name!r}")})
+        sizes = size if isinstance(size, Mapping) else dict.fromkeys(self._channels, size)
+        self._sizes = {channel: self._checked(channel, x) for channel, x in sizes.items()}
+
+    def __call__(self, seed: int, member: int) -> Any:
+        channels = {name: values.copy() for name, values in self._channels.items()}
+        for name, size in self._sizes.items():
+            random, shape = stream(seed, repr((self.name, name)), member), channels[name].shape
+            if is_distribution(size):
+                channels[name] += drawn(size, shape, random, f"The noise on {name!r}")
+            else:
+                channels[name] += size * random.standard_normal(shape)
+        return self.series.with_channels(channels) if self.series else channels[self.name]
+
+    def _checked(self, channel: str, size: Any) -> Any:
+        if channel not in self._channels:
+            hint = did_you_mean(channel, self._channels)
+            raise ArgumentError(f"The data {self.name!r} has no channel {channel!r}.{hint}")
+        if is_distribution(size):
+            return size
+        return sizes_for(self._channels[channel].shape, size, f"The noise on {channel!r}")
+
+
+def sizes_for(shape: tuple[int, ...], value: Any, what: str) -> Array:
+    """Return numbers that are not negative, broadcast to the shape of some data."""
+    sizes = finite(value, what)
+    if (sizes < 0).any():
+        raise ArgumentError(f"{what} cannot be negative.")
+    try:
+        return np.broadcast_to(sizes, shape)
+    except ValueError:
+        raise ArgumentError(
+            f"{what} has the shape {sizes.shape}. Give one number, or the data's shape, {shape}."
+        ) from None
