@@ -14,7 +14,7 @@ from eomgen.graph.derivatives import jacobian
 from eomgen.graph.nodes import Scalar
 from eomgen.model.constraints import Constraint, Row, closure, rows_of
 from eomgen.model.parts import Part
-from eomgen.model.symbols import time_function
+from eomgen.model.symbols import t, time_function
 
 
 class Equation(NamedTuple):
@@ -99,6 +99,8 @@ class Constraints:
             )
         if row.rate is not None:
             return Equation(part, value, motion.lower(row.rate), row.rate, True)
+        if roles & Role.STATE:  # Its rate may hold speeds, and the forces then act along those too.
+            return Equation(part, value, motion.rate(value), row.expression.diff(t), True)
         return Equation(part, value, motion.rate(value), row.expression, False)
 
     def _weight(self, equation: Equation) -> Scalar:

@@ -10,6 +10,8 @@ from eomgen.graph.derivatives import Tangent, pull_back
 from eomgen.graph.nodes import Node, Scalar
 from eomgen.graph.passes import Substitution
 from eomgen.model.bodies import Frame, ground
+from eomgen.model.quantities import Measure
+from eomgen.model.symbols import t
 from eomgen.spatial.algebra import Pose, Twist, Wrench
 from eomgen.spatial.vectors import Matrix, Vector
 
@@ -56,12 +58,20 @@ class _Loose(Motion):
     def __init__(self, motion: Motion) -> None:
         super().__init__(motion.geometry, motion.reaction)
         self.frames: dict[Frame, tuple[Pose, Twist]] = {}
+        self._actual = motion
 
     def pose(self, frame: Frame) -> Pose:
         return self._cut(frame)[0]
 
     def twist(self, frame: Frame) -> Twist:
         return self._cut(frame)[1]
+
+    def _leaf(self, e: sp.Expr) -> Scalar:
+        """A loose frame has no slope by a coordinate or speed, so take those from the model."""
+        by = set(e.variables) if isinstance(e, sp.Derivative) else set()
+        if isinstance(e, Measure):
+            by = {None} if e.reading.quantity.kind == "jacobian_column" else set(e.reading.by)
+        return self._actual.lower(e) if by - {t} else super()._leaf(e)
 
     def _cut(self, frame: Frame) -> tuple[Pose, Twist]:
         if frame.body is ground:

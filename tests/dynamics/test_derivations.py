@@ -198,3 +198,26 @@ def test_the_derivative_of_a_measure_is_never_silently_zero(derived):
     assert eom.closed_form(height.diff(hinge.q)) == sp.cos(hinge.q)
     assert eom.closed_form(height.diff(t).diff(hinge.u)) == sp.cos(hinge.q)
     assert eom.closed_form((height**2).diff(hinge.q, 2) / 2) == sp.cos(2 * hinge.q)
+
+
+def test_a_potential_may_hold_the_slope_of_a_measure(derived):
+    bob = eg.Body("bob", 1, (1, 0, 0))
+    hinge = eg.Revolute("j", ground, bob, "z")
+    height, climb = measure.position(bob.center)[1], measure.velocity(bob.center)[1]
+    for cosine in (
+        height.diff(hinge.q),
+        sp.Derivative(height, hinge.q),
+        climb.diff(hinge.u),
+        measure.jacobian(bob.center)[4, 0],
+    ):
+        assert derived(hinge, eg.Potential("v", cosine)).forcing[0] == sp.sin(hinge.q)
+
+
+def test_a_constraint_acts_along_the_speeds_in_the_rate_of_a_state_that_it_holds(compiled):
+    a, b, travel = wheel("a"), wheel("b"), eg.State("travel")
+    x, y = eg.Prismatic("x", ground, a, "x"), eg.Prismatic("y", ground, b, "y")
+    odometer = eg.Rate(travel, measure.velocity(a)[0])
+    cable = eg.Constraint("cable", measure.position(b)[1] - travel)
+    dyn = compiled(x, y, odometer, cable, eg.Force("pull", a, (2, 0, 0)))
+    asked = [measure.acceleration(b)[1], measure.reaction(x).force[0]]
+    assert dyn.function(asked)(0, np.zeros(5)) == pytest.approx([1, 0])  # The slider is smooth.
