@@ -52,5 +52,10 @@ from .runtime.dynamics import compile as compile
 from .runtime.events import Event as Event
 from .runtime.simulation import simulate as simulate
 from .runtime.trajectory import Trajectory as Trajectory
+from . import shapes as shapes
+from .model.contact import Contact as Contact
+from .model.contact import Friction as Friction
+from .model.contact import Limit as Limit
+from .runtime.impacts import impact as impact
 
 __version__: str

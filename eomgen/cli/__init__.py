@@ -10,21 +10,29 @@ import os
 import sys
 import warnings
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NoReturn
 
 from eomgen import __version__
 from eomgen.errors import EomgenError
 
 COMMANDS = {  # Each module's name, and its line of help.
+    "derive": "print a model's equations of motion, or write a report",
+    "simulate": "simulate a model, and write a table, a plot or an animation",
+    "generate": "write standalone C, NumPy, JAX or MATLAB code",
+    "verify": "check a model's equations against each other and physical laws",
     "ik": "fit a model's coordinates to measured markers",
     "id": "find the joint moments of a measured motion",
 }
 
 
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        """Complain in one line, without the usage."""
+        self.exit(2, f"eomgen: error: {message.rstrip('.')}. See `{self.prog} --help`.\n")
+
+
 def build_parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
-        "eomgen", description="Equations of motion, and code for them."
-    )
+    parser = _Parser("eomgen", description="Equations of motion, and code for them.")
     parser.add_argument("--version", action="version", version=f"eomgen {__version__}")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     for name, summary in COMMANDS.items():
@@ -37,11 +45,16 @@ def build_parser() -> argparse.ArgumentParser:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command, and return its exit status."""
-    options = build_parser().parse_args(arguments)
+    try:
+        options = build_parser().parse_args(arguments)
+    except SystemExit as stop:  # After help, or a bad option.
+        return int(stop.code or 0)
     try:
         with warnings.catch_warnings():
             warnings.showwarning = _show_warning
-            return int(options.run(options) or 0)
+            status = int(options.run(options) or 0)
+        sys.stdout.flush()
+        return status
     except EomgenError as error:
         print(f"eomgen: error: {' '.join(str(error).splitlines())}", file=sys.stderr)
         return 1

@@ -1,8 +1,9 @@
-"""The MODEL argument that the commands share."""
+"""The arguments that the commands share: above all, MODEL."""
 
 from __future__ import annotations
 
 import argparse
+import math
 import runpy
 import sys
 import traceback
@@ -10,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import eomgen as eg
-from eomgen.errors import EomgenError, FileError, did_you_mean
+from eomgen.errors import ArgumentError, EomgenError, FileError, did_you_mean
 
 if TYPE_CHECKING:
     from eomgen.model.model import Model
@@ -22,6 +23,42 @@ def add_model(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--floating", action="store_true", help="give a URDF robot a free base")
     text = "turn a file's masses, inertias and offsets into parameters"
     parser.add_argument("--symbolic", action="store_true", help=text)
+
+
+def add_method(parser: argparse._ActionsContainer) -> None:
+    text = "of derivation (default: newton-euler)"
+    methods = "newton-euler", "lagrange"
+    parser.add_argument("--method", choices=methods, default=methods[0], help=text)
+
+
+def add_backend(parser: argparse._ActionsContainer) -> None:
+    text = "(default: auto, which is c where there is a compiler)"
+    backends = "auto", "c", "numpy", "jax"
+    parser.add_argument("--backend", choices=backends, default=backends[0], help=text)
+
+
+def add_assignments(parser: argparse._ActionsContainer, flag: str, text: str) -> None:
+    """Add an option that takes NAME=VALUE, and may be repeated. Read it with `assigned`."""
+    parser.add_argument(flag, type=_assignment, action="append", metavar="NAME=VALUE", help=text)
+
+
+def assigned(pairs: list[tuple[str, float]] | None) -> dict[str, float]:
+    values: dict[str, float] = {}
+    for name, value in pairs or ():
+        if name in values:
+            raise ArgumentError(f"{name!r} is given twice. Give it once.")
+        values[name] = value
+    return values
+
+
+def _assignment(text: str) -> tuple[str, float]:
+    name, _, number = text.rpartition("=")
+    try:
+        if name and math.isfinite(value := float(number)):
+            return name.strip(), value
+    except ValueError:
+        pass
+    raise argparse.ArgumentTypeError(f"{text!r} is not a name and a number, as in m1=2.5")
 
 
 def load_model(options: argparse.Namespace, muscles: bool = False) -> Model:
@@ -51,7 +88,7 @@ def _from_script(path: Path) -> Model:
     sys.path.insert(0, str(path.resolve().parent))  # As `python FILE` would.
     try:
         model = runpy.run_path(str(path)).get("model")
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         lines = [
             x.lineno for x in traceback.extract_tb(error.__traceback__) if x.filename == str(path)
         ]

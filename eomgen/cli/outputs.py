@@ -1,0 +1,39 @@
+"""The files that a command writes: checked before the work, and then written all or none."""
+
+import os
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+from eomgen.errors import FileError
+from eomgen.files import replacing
+
+
+def check_outputs(paths: Mapping[str, str | None], *sources: str) -> None:
+    """Raise unless each path, keyed by its option, can be written and is no other's file."""
+    taken = {os.path.realpath(x): "the input" for x in sources if os.path.isfile(x)}
+    for option, given in paths.items():
+        if given is None:
+            continue
+        path, real = Path(given), os.path.realpath(given)
+        if real in taken:
+            raise FileError(f"{option} would overwrite {given!r}, {taken[real]}. Rename it.")
+        taken[real] = f"the file of {option}"
+        if os.path.isdir(path) or given.endswith(("/", os.sep)):
+            raise FileError(f"{option} needs a file, and {given!r} is a folder. Add a file's name.")
+        try:
+            if path.is_file() or not path.exists():  # Not a pipe or a device.
+                tempfile.TemporaryFile(dir=os.path.dirname(real)).close()
+        except OSError as error:
+            raise FileError(
+                f"Cannot write {given!r}: {error.strerror or error}. "
+                f"Give {option} a file in a folder that exists and that you may write to."
+            ) from error
+
+
+@contextmanager
+def together(paths: Mapping[str, str | None]) -> Iterator[dict[str, Path]]:
+    """Yield a scratch file for each path given. They replace those paths if the block succeeds."""
+    with ExitStack() as stack:
+        yield {k: stack.enter_context(replacing(x)) for k, x in paths.items() if x is not None}

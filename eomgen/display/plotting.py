@@ -1,0 +1,192 @@
+"""`plot`: trajectories and measured series against time."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+import sympy as sp
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from eomgen.codegen.backend import Array
+from eomgen.display.figures import literal, new_figure, saved
+from eomgen.errors import ArgumentError, LimitError, warn
+from eomgen.files import PathLike
+from eomgen.formats.series import TimeSeries
+from eomgen.model import joint_types as kinds
+from eomgen.model.symbols import is_time_function, name_of
+from eomgen.runtime.trajectory import Trajectory
+
+MAX_PANELS = 60
+MAX_LEGEND = 40  # Past this, no two lines could be told apart.
+MAX_MEMBER_LINES = 20
+BANDS = ((5, 95), (25, 75))  # Percentiles.
+DASHES = ("-", "--", ":", "-.")
+
+
+class Panel(NamedTuple):
+    title: str
+    curves: dict[str, Array]  # Each is (member, time).
+
+
+def plot(
+    data: Trajectory | TimeSeries,
+    path: PathLike | None = None,
+    *,
+    names: Any = None,
+    bands: bool | None = None,
+) -> Figure:
+    """Plot a trajectory or a time series, save it if given a `path`, and return the figure.
+
+    `names` lists a panel each: a name, or a list of names that share one. It may also map titles to
+    those, or to expressions of measures. An ensemble is drawn as lines or, with `bands`, as its
+    median with its middle 50% and 90%; by default that is past 20 members.
+    """
+    if not isinstance(data, Trajectory | TimeSeries):
+        raise ArgumentError(
+            f"plot() needs a Trajectory or a TimeSeries, not {data!r:.200}. Call simulate() first."
+        )
+    if isinstance(data, Trajectory) and not np.all(data.ok):
+        if not np.any(data.ok):
+            raise ArgumentError("No member of the ensemble finished. Its `failures` say why.")
+        warn(f"{len(data.failures)} of {np.size(data.ok)} members failed, and are not plotted.")
+    chosen = _everything(data) if names is None else _chosen(names)
+    if not chosen:
+        raise ArgumentError("There is nothing to plot. Give `names`, or simulate with `outputs`.")
+    if len(chosen) > MAX_PANELS:
+        raise LimitError(f"A plot holds at most {MAX_PANELS} panels. Choose some with `names`.")
+    panels = [_panel(data, title, keys) for title, keys in chosen]
+
+    columns = math.ceil(math.sqrt(len(panels) / 5))
+    heights = [max(1.9, 0.3 + 0.16 * min(_legend_size(panel), 20)) for panel in panels]
+    heights = [max(heights[i : i + columns]) for i in range(0, len(panels), columns)]
+    width = 7 if columns == 1 else 3.8 * columns
+    extra = max(_legend_size(panel) for panel in panels) > 20
+    figure = new_figure(path, width + 3 * extra, sum(heights) + 0.7)
+    figure.set_layout_engine("constrained")
+    grid = figure.subplots(len(heights), columns, sharex=True, squeeze=False, height_ratios=heights)
+    time = data.t if isinstance(data, Trajectory) else data.time
+    for i, axes in enumerate(grid.flat):
+        if i >= len(panels):
+            axes.remove()
+            continue
+        _draw(axes, time, panels[i], bands)
+        if i + columns >= len(panels):
+            axes.set_xlabel("time (s)")
+            axes.tick_params(labelbottom=True)
+    if isinstance(data, Trajectory):
+        figure.suptitle(literal(data.dynamics.equations.name))
+    return saved(figure, path)
+
+
+def _chosen(names: Any) -> list[tuple[str | None, list[Any]]]:
+    def keys(item: Any) -> list[Any]:
+        return list(item) if isinstance(item, list | tuple) else [item]
+
+    if isinstance(names, Mapping):
+        return [(str(title), keys(item)) for title, item in names.items()]
+    single = isinstance(names, str | sp.Basic | sp.MatrixBase) or not isinstance(names, Iterable)
+    return [(None, keys(item)) for item in ([names] if single else names)]
+
+
+def _everything(data: Trajectory | TimeSeries) -> list[tuple[str | None, list[Any]]]:
+    """Put like states together. Inputs that stay zero are left out."""
+    if isinstance(data, TimeSeries):
+        return [(None, [name]) for name in data]
+    dynamics, groups = data.dynamics, defaultdict(list)
+    roles = {"coordinates": dynamics.coordinate_names, "speeds": dynamics.speed_names}
+    for name in data.state_names:
+        role = next((role for role, names in roles.items() if name in names), "states")
+        groups[_with_unit(role, _unit(data, name))].append(name)
+    if used := [name for name in data.input_names if data[name].any()]:
+        groups["inputs"] = used
+    return [*groups.items(), *((None, [name]) for name in data.outputs)]
+
+
+def _unit(data: Trajectory | TimeSeries, name: str) -> str:
+    """Return a channel's unit, where its joint's type tells it."""
+    if isinstance(data, TimeSeries):
+        return data.units[name]
+    for symbol, joint in data.dynamics._layout.owner.items():
+        if name_of(symbol) == name:
+            is_speed = symbol in joint.speeds
+            i = (joint.speeds if is_speed else joint.coordinates).index(symbol)
+            lengths = {kinds.Prismatic: 1, kinds.Planar: 2, kinds.Free: 3}
+            turns = kinds.Revolute, kinds.Planar, kinds.Universal, kinds.Gimbal
+            if i < lengths.get(type(joint), 0):
+                return "m/s" if is_speed else "m"
+            if isinstance(joint, turns) or (is_speed and joint.quaternion is not None):
+                return "rad/s" if is_speed else "rad"
+    return ""
+
+
+def _with_unit(title: str, unit: str) -> str:
+    return f"{title} ({unit})" if unit else title
+
+
+def _panel(data: Trajectory | TimeSeries, title: str | None, keys: list[Any]) -> Panel:
+    curves, labels, units = {}, [], set()
+    for key in keys:
+        if isinstance(data, Trajectory):
+            values = data[key][np.asarray(data.ok)]  # One run gains a first axis too.
+        else:
+            values = data[key := name_of(key)][None]
+        named = isinstance(key, str | sp.Derivative) or is_time_function(key)
+        label = name_of(key) if named else title if title and len(keys) == 1 else f"{key!s:.40}"
+        labels.append(label)
+        units.add(_unit(data, label) if named else "")
+        shape = values.shape[2:]
+        for index in np.ndindex(shape):
+            part = f"[{','.join(map(str, index))}]" if index else ""
+            if isinstance(data, TimeSeries) and index:
+                part = f" {'xyz'[index[0]]}"
+            curves[label + part if len(keys) > 1 or not part else part.strip()] = values[
+                ..., *index
+            ]
+    if not curves:
+        raise ArgumentError("A panel has nothing in it. Give each one a name or more.")
+    unit = units.pop() if len(units) == 1 else ""
+    if title is None:
+        title = _with_unit(labels[0], unit) if len(labels) == 1 else unit
+    return Panel(title, curves)
+
+
+def _legend_size(panel: Panel) -> int:
+    count = len(panel.curves)
+    titled = count == 1 and panel.title.split(" (")[0] in panel.curves
+    return 0 if titled or count > MAX_LEGEND else count
+
+
+def _draw(axes: Axes, time: Array, panel: Panel, bands: bool | None) -> None:
+    handles = []
+    for i, values in enumerate(panel.curves.values()):
+        style: dict[str, Any] = {"color": f"C{i % 10}", "linestyle": DASHES[i // 10 % len(DASHES)]}
+        members = len(values)
+        if members > 1 and (members > MAX_MEMBER_LINES if bands is None else bands):
+            for limits in BANDS:
+                low, high = np.percentile(values, limits, axis=0)
+                axes.fill_between(time, low, high, color=style["color"], alpha=0.18, linewidth=0)
+            values = np.median(values, axis=0)[None]
+        elif members > 1:
+            style |= {"alpha": max(0.05, min(0.7, 2 / math.sqrt(members)))}
+        marker = "." if len(time) == 1 else ""
+        handles.append(axes.plot(time, values.T, linewidth=1.2, marker=marker, **style)[0])
+    axes.set_ylabel(literal(panel.title))
+    axes.margins(x=0)
+    axes.grid(alpha=0.25)
+    axes.spines[["top", "right"]].set_visible(False)
+    if count := _legend_size(panel):
+        legend = axes.legend(
+            handles,
+            [" "] * count,  # Matplotlib would drop a name that starts with an underscore.
+            loc="upper left",
+            bbox_to_anchor=(1, 1),
+            ncols=math.ceil(count / 20),
+            frameon=False,
+            fontsize=8,
+            labelspacing=0.3,
+        )
+        for text, label in zip(legend.get_texts(), panel.curves, strict=True):
+            text.set_text(literal(label))
