@@ -3,6 +3,7 @@
 JAX runs the same text, so nothing here changes an array in place or branches on a value.
 """
 
+import itertools
 import math
 from typing import Any
 
@@ -46,51 +47,59 @@ def unstack(array: Any) -> Any:
 def constrained_solve(n: int, m: int, k: int, given: Any) -> Any:
     """Solve M x + A'y = f and A x = g for k right-hand sides, where A may have dependent rows.
 
-    `given` is M, A, the constraints' gaps, then each f and g. It returns each x and least y.
+    `given` is M, A, the rows' gaps and squared sizes, the columns' units, then each f and g. It
+    returns each x and least y.
     """
-    batch, ends = given.shape[:-1], (n * n, n * n + m * n, n * n + m * n + m)
-    M, A, gaps, sides = np.split(given, ends, axis=-1)
+    batch, ends = given.shape[:-1], list(itertools.accumulate((n * n, m * n, m, m, n)))
+    M, A, gaps, sizes, units, sides = np.split(given, ends, axis=-1)
     M, A, sides = M.reshape(*batch, n, n), A.reshape(*batch, m, n), sides.reshape(*batch, k, n + m)
     f, g = sides.mT[..., :n, :], sides.mT[..., n:, :]
-    Q = row_space(A, gaps)
-    L = A @ Q.mT
-    unused = np.eye(Q.shape[-2]) * (Q == 0).all(axis=-1, keepdims=True)
-    particular = Q.mT @ _solve_definite(L.mT @ L + unused, L.mT)
-    # H is M in the motions that A allows, and a multiple of the identity in the others.
-    P = np.eye(n) - Q.mT @ Q
-    filler = (M * np.eye(n)).sum(axis=(-2, -1), keepdims=True) / max(n, 1)
-    H = P @ M @ P + select(filler, filler, 1.0) * (Q.mT @ Q)
+    U, pivots, scales = row_space(A, gaps, sizes, units)
+    W, unused = U * scales, 1 - pivots.sum(axis=-1, keepdims=True)
+    particular = pivots.mT @ np.linalg.solve(W @ A @ pivots.mT + unused * np.eye(min(m, n)), W)
+    # The columns of Z are the motions that A allows, one for each speed that is no pivot.
+    dependent = pivots.sum(axis=-2, keepdims=True)
+    Z = (np.eye(n) - particular @ A) * (1 - dependent)
     x = particular @ g
-    x = x + P @ _solve_definite(H, P @ (f - M @ x))
-    y = particular.mT @ (f - M @ x)
+    x = x + Z @ _solve_definite(Z.mT @ M @ Z + dependent * np.eye(n), Z.mT @ (f - M @ x))
+    V, spans = U[..., :0, :], U * inverse(scales)
+    for j in range(min(m, n)):
+        V = _extended(V, spans[..., j, None, :] - spans[..., j, None, :] @ V.mT @ V)
+    y = V.mT @ (V @ (particular.mT @ (f - M @ x)))
     return np.concatenate([x, y], axis=-2).mT.reshape(*batch, k * (n + m))
 
 
-def row_space(A: Any, gaps: Any) -> Any:
-    """Return orthonormal rows that span those of A, then rows of zeros, by pivoted Gram-Schmidt.
+def row_space(A: Any, gaps: Any, sizes: Any, units: Any) -> tuple[Any, Any, Any]:
+    """Reveal the rank of A by Gram-Schmidt on its scaled columns, longest first.
 
-    A row may be redundant only where the constraints hold, so the tolerance grows with the distance
-    from there, which the gaps tell. Lengths are compared as squares.
+    It returns orthonormal combinations of the scaled rows, a row that marks the pivot of each, and
+    a row of the scales. Past the rank, the first two have zeros. A row may be redundant only where
+    the constraints hold, so the tolerance grows with the distance from there, which the gaps tell.
+    Lengths are compared as squares.
     """
     m, n = A.shape[-2:]
-    Q, rest, gaps = A[..., :0, :], A, gaps[..., None]
-    size = (A * A).sum(axis=-1, keepdims=True)
-    noise = 1e-20 * size.sum(axis=-2, keepdims=True) + 1e-26
-    distance = 0 * noise
+    rest = A.mT * units[..., None]
+    sizes = np.where(sizes < inf, sizes, 0.0)[..., None, :] + (rest * rest).sum(-2, keepdims=True)
+    live = sizes > 1e-22 * sizes.sum(axis=-1, keepdims=True) + 1e-26
+    scales = live / sqrt(np.where(live, sizes, 1.0))
+    rest, gaps = rest * scales, (gaps[..., None, :] * scales).mT
+    U, pivots, distance = rest[..., :0, :], A[..., :0, :], 0.0
     for _ in range(min(m, n)):
         left = (rest * rest).sum(axis=-1, keepdims=True)
-        slack = np.where(distance < 4e-6, 400 * distance, 0.0)
-        left = left * ((left > noise) & (left > slack * size))
-        pivot = 1.0 * ((np.arange(m) == left.argmax(axis=-2, keepdims=True)) & (left.mT > 0))
-        q = pivot @ rest
-        q = q - (q @ Q.mT) @ Q
-        square = q @ q.mT
-        scale = select(square, 1 / sqrt(select(square, square, 1.0)), 0.0)
-        q, step = q * scale, (pivot @ gaps) * scale
-        column = rest @ q.mT
-        rest, gaps, distance = rest - column * q, gaps - column * step, distance + step * step
-        Q = np.concatenate([Q, q], axis=-2)
-    return Q
+        left = left * (left > 1e-20 + 9 * distance * (distance < 1e-2))
+        pivot = 1.0 * ((np.arange(n) == left.argmax(axis=-2, keepdims=True)) & (left.mT > 0))
+        U, pivots = _extended(U, pivot @ rest), np.concatenate([pivots, pivot], axis=-2)
+        u, square = U[..., -1:, :], pivot @ left
+        rest = rest - (rest @ u.mT) * u
+        distance = distance + (u @ gaps) ** 2 / (square + (square == 0))
+    return U, pivots, scales
+
+
+def _extended(Q: Any, row: Any) -> Any:
+    """Add a row to orthonormal ones: its unit part normal to them, or zeros."""
+    row = row - (row @ Q.mT) @ Q
+    square = row @ row.mT
+    return np.concatenate([Q, row / sqrt(square + (square == 0))], axis=-2)
 
 
 def _solve_definite(H: Any, B: Any) -> Any:

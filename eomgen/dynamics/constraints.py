@@ -7,6 +7,7 @@ from typing import NamedTuple
 import sympy as sp
 
 from eomgen.dynamics.motion import Motion
+from eomgen.dynamics.scales import Scales, scales
 from eomgen.dynamics.variables import Role
 from eomgen.dynamics.virtual import Along, shares
 from eomgen.errors import ModelError
@@ -75,6 +76,17 @@ class Constraints:
         """
         return [self._weight(e) if isinstance(e.part, Constraint) else 1 for e in self.equations]
 
+    def weighted(self, values: Sequence[Scalar]) -> list[Scalar]:
+        return [w * x for w, x in zip(self.weights, values, strict=True)]
+
+    @cached_property
+    def weighted_matrix(self) -> list[list[Scalar]]:
+        return [[w * a for a in row] for w, row in zip(self.weights, self.matrix, strict=True)]
+
+    @cached_property
+    def scales(self) -> Scales:
+        return scales(self._motion.geometry, self.weighted_matrix)
+
     def efforts(self, multipliers: Sequence[Scalar], part: Part | None = None) -> list[Along]:
         """Return the constraint forces, of one part or of all."""
         return [
@@ -87,7 +99,7 @@ class Constraints:
         motion = self._motion
         value = motion.lower(row.expression)
         roles = motion.variables.roles([value])
-        if roles & (Role.ACCELERATION | Role.INPUT):
+        if roles & (Role.ACCELERATION | Role.INPUT | Role.CONTACT):
             raise ModelError(
                 "it holds an acceleration or an input. Write it in positions, speeds, states and t."
             )

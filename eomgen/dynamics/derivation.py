@@ -115,7 +115,7 @@ class Derivation:
         for load in self.layout.loads:
             for action in load.actions():
                 try:
-                    self._check(action)
+                    self._check(action, is_rigid=bool(load.forces))
                 except ModelError as error:
                     faults.append(f"{load.title}: {error}")
                 actions.append(action)
@@ -123,7 +123,7 @@ class Derivation:
             raise ModelError("\n".join(dict.fromkeys(faults)))
         return actions
 
-    def _check(self, action: Push | Effort) -> None:
+    def _check(self, action: Push | Effort, is_rigid: bool) -> None:
         lower, roles = self.motion.lower.each, self.variables.roles
         if isinstance(action, Push):
             point = action.point if isinstance(action.point, sp.MatrixBase) else []
@@ -132,6 +132,8 @@ class Derivation:
             values = lower([action.value, action.along])
             if roles(values[1:]) & Role.SPEED:
                 raise ModelError("its energy depends on a speed. Use a Force or a Damper for that.")
+        if roles(values) & Role.CONTACT and not is_rigid:
+            raise ModelError("it depends on the force of a rigid contact. Give that a stiffness.")
         if roles(values) & (Role.ACCELERATION | Role.MULTIPLIER):
             raise ModelError(
                 "it depends on an acceleration, and loads may not. "
@@ -178,16 +180,13 @@ class Derivation:
         """Solve M x + Aᵀ y = f and A x = g. Each side is f then g, and gives x then y."""
         if not self.constraints:
             return self.divided(sides)
-        n, weights = len(self.variables.u), self.constraints.weights
+        n, c = len(self.variables.u), self.constraints
 
         def weighted(vector: Sequence[Scalar]) -> list[Scalar]:
-            return [*vector[:n], *(w * x for w, x in zip(weights, vector[n:], strict=True))]
+            return [*vector[:n], *c.weighted(vector[n:])]
 
-        A = [[w * a for a in row] for w, row in zip(weights, self.constraints.matrix, strict=True)]
-        gaps = [w * gap for w, gap in zip(weights, self.constraints.gaps, strict=True)]
-        solutions = constrained_solve(
-            self.graph, self.mass_matrix, A, gaps, [*map(weighted, sides)]
-        )
+        A, gaps, sides = c.weighted_matrix, c.weighted(c.gaps), [*map(weighted, sides)]
+        solutions = constrained_solve(self.graph, self.mass_matrix, A, gaps, sides, c.scales)
         return [*map(weighted, solutions)]
 
     def solved(self, values: Sequence[Scalar]) -> list[Scalar]:

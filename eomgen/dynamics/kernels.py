@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from eomgen.dynamics.scales import Scales
 from eomgen.graph.nodes import Graph, Kernel, Node, Scalar
 
 Rows = Sequence[Sequence[Scalar]]
@@ -14,7 +15,7 @@ class ConstrainedSolve(Kernel):
 
     A may have dependent rows: y then has the least norm. M need only be definite where A x = 0,
     and the results are NaN if it is not. The arguments are M, A, each constraint's gap in position,
-    then f and g for each side. The results are x and y for each side.
+    the `Scales` of A, then f and g for each side. The results are x and y for each side.
     """
 
     n: int
@@ -29,12 +30,12 @@ class ConstrainedSolve(Kernel):
     @property
     def scratch(self) -> int:
         n, m = self.n, self.m
-        return n * n + 2 * m * n + 2 * m * m + n + 3 * m
+        return n * n + m * n + 2 * m * m + 3 * n + m
 
     def tangent(self, call: Node, rates: Sequence[Scalar]) -> Sequence[Scalar]:
         """Differentiate the equations, not the routine: the same solve, with a new right side."""
         n, m = self.n, self.m
-        start = n * n + m * n + m
+        start = n * n + m * n + 2 * m + n
         solution = call.graph.call(self, call.args)
         sides: list[Scalar] = []
         for side in range(0, self.results, n + m):
@@ -50,10 +51,16 @@ class ConstrainedSolve(Kernel):
 
 
 def constrained_solve(
-    graph: Graph, M: Rows, A: Rows, gaps: Sequence[Scalar], sides: Rows
+    graph: Graph,
+    M: Rows,
+    A: Rows,
+    gaps: Sequence[Scalar],
+    sides: Rows,
+    scales: Scales | None = None,
 ) -> list[list[Scalar]]:
     """Return x then y for each side, which is f then g."""
     kernel = ConstrainedSolve(len(M), len(A), len(sides))
-    results = graph.call(kernel, [entry for row in (*M, *A, gaps, *sides) for entry in row])
+    scales = scales or Scales([0] * len(A), [1] * len(M))
+    results = graph.call(kernel, [x for row in (*M, *A, gaps, *scales, *sides) for x in row])
     size = len(M) + len(A)
     return [list(results[i * size : (i + 1) * size]) for i in range(len(sides))]

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from eomgen import measure
 from eomgen.codegen.backend import Array
 from eomgen.codegen.numpy_backend import NUMPY
-from eomgen.codegen.numpy_support import row_space
+from eomgen.codegen.numpy_support import inverse, row_space
 from eomgen.codegen.program import Program
 from eomgen.codegen.programs import flat, program
 from eomgen.dynamics.derivation import Derivation
@@ -50,16 +50,18 @@ class Rows(NamedTuple):
 
 def constraint_rows(dynamics: Dynamics, q: Any, u: Any, t: Any, z: Any) -> Rows:
     found = np.asarray(dynamics._routine(_rows, backend=NUMPY)(q, u, t, z))
-    A, (weights, gaps, speeds, bias) = found[..., 4:], np.moveaxis(found[..., :4], -1, 0)
-    Q = row_space(A, gaps)
-    return Rows(A @ Q.mT @ Q, weights, gaps, speeds, bias)
+    rows, units = found[..., 1:, :], found[..., 0, 5:]
+    A, (weights, gaps, speeds, bias, sizes) = rows[..., 5:], np.moveaxis(rows[..., :5], -1, 0)
+    U, _, scales = row_space(A, gaps, sizes, units)
+    return Rows((U * inverse(scales)).mT @ (U * scales) @ A, weights, gaps, speeds, bias)
 
 
 def _rows(d: Derivation) -> Program:
-    c = d.constraints
-    columns = zip(c.weights, c.gaps, c.speeds, c.bias, c.matrix, strict=True)
-    rows = [[w, *(w * x for x in (gap, speed, bias, *a))] for w, gap, speed, bias, a in columns]
-    return program(d, "rows", "q u t z", flat(rows), (len(c), 4 + len(d.variables.u)))
+    """The columns' units, then a row for each constraint: five numbers, and its row of A."""
+    c, (sizes, units) = d.constraints, d.constraints.scales
+    heads = zip(c.weights, *map(c.weighted, (c.gaps, c.speeds, c.bias)), sizes, strict=True)
+    rows = [[*[0] * 5, *units], *([*h, *a] for h, a in zip(heads, c.weighted_matrix, strict=True))]
+    return program(d, "rows", "q u t z", flat(rows), (len(rows), len(rows[0])))
 
 
 def null_projector(A: Array) -> Array:

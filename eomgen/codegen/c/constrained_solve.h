@@ -12,10 +12,14 @@ static void eg_add_scaled(int n, double *a, double scale, const double *b)
     for (int i = 0; i < n; ++i) a[i] += scale * b[i];
 }
 
-/* Takes from v its parts along the r orthonormal rows of Q. */
-static void eg_project(int n, int r, const double *Q, double *v)
+/* Makes row r of Q a unit vector normal to those before it, and returns the length it had left. */
+static double eg_orthonormalise(int n, int r, double *Q)
 {
-    for (int j = 0; j < r; ++j) eg_add_scaled(n, v, -eg_dot(n, Q + j * n, v), Q + j * n);
+    double *q = Q + r * n;
+    for (int j = 0; j < r; ++j) eg_add_scaled(n, q, -eg_dot(n, Q + j * n, q), Q + j * n);
+    const double length = sqrt(eg_dot(n, q, q)), scale = 1 / length;
+    for (int i = 0; i < n; ++i) q[i] *= scale;
+    return length;
 }
 
 /* Cholesky's factor, in place below the diagonal, which is inverted. NaN if H is not definite. */
@@ -38,83 +42,124 @@ static void eg_substitute(int n, const double *H, double *x)
     }
 }
 
-/* Writes A = L Q by pivoted Gram-Schmidt, and returns the rank. L is stored by columns.
-   A row may be redundant only where the constraints hold, so the tolerance grows with the distance
-   from there, which the gaps tell. */
-static int eg_row_space(int n, int m, const double *A, const double *gaps, double *Q, double *L,
-                        double *work)
+/* Finds what brings each row of A to order one, or 0 for a row of rounding. Counts the others. */
+static int eg_row_scales(int n, int m, const double *A, const double *sizes, const double *units,
+                         double *scales)
 {
-    double *rest = work, *gap = rest + m * n, *size = gap + m;
-    double total = 0, distance = 0;
-    for (int i = 0; i < m * n; ++i) rest[i] = A[i];
+    double total = 0;
+    int live = 0;
     for (int i = 0; i < m; ++i) {
-        gap[i] = gaps[i];
-        total += size[i] = eg_dot(n, A + i * n, A + i * n);
+        scales[i] = sizes[i] < INFINITY ? sizes[i] : 0;
+        for (int j = 0; j < n; ++j) scales[i] += A[i * n + j] * units[j] * A[i * n + j] * units[j];
+        total += scales[i];
     }
+    for (int i = 0; i < m; ++i) {
+        scales[i] = scales[i] > 1e-22 * total + 1e-26 ? 1 / sqrt(scales[i]) : 0;
+        live += scales[i] > 0;
+    }
+    return live;
+}
+
+/* Gram-Schmidt on the scaled columns of A, longest first. Returns the rank r, with r orthonormal
+   rows in U and the pivots first in `order`. A row may be redundant only where the constraints
+   hold, so the tolerance grows with the distance from there. Lengths are compared as squares. */
+static int eg_pivots(int n, int m, const double *A, const double *gaps, const double *scales,
+                     const double *units, double *U, double *order, double *rest)
+{
+    for (int j = 0; j < n; ++j) {
+        order[j] = j;
+        for (int i = 0; i < m; ++i) rest[j * m + i] = scales[i] * A[i * n + j] * units[j];
+    }
+    double distance = 0;
     int r = 0;
-    for (; r < m && r < n; ++r) { /* Lengths are compared as squares. */
-        const double slack = distance < 4e-6 ? 400 * distance : 0;
-        double best = 1e-20 * total + 1e-26, *q = Q + r * n, *column = L + r * m;
+    for (; r < m && r < n; ++r) {
+        double best = 1e-20 + (distance < 1e-2 ? 9 * distance : 0), *u = U + r * m, step = 0;
         int pivot = -1;
-        for (int i = 0; i < m; ++i) {
-            const double left = eg_dot(n, rest + i * n, rest + i * n);
-            if (left > best && left > slack * size[i]) best = left, pivot = i;
+        for (int j = r; j < n; ++j) {
+            const double *column = rest + (int)order[j] * m, left = eg_dot(m, column, column);
+            if (left > best) best = left, pivot = j;
         }
         if (pivot < 0) break;
-        for (int i = 0; i < n; ++i) q[i] = rest[pivot * n + i];
-        eg_project(n, r, Q, q);
-        const double scale = 1 / sqrt(eg_dot(n, q, q)), step = gap[pivot] * scale;
-        for (int i = 0; i < n; ++i) q[i] *= scale;
-        for (int i = 0; i < m; ++i) {
-            column[i] = eg_dot(n, rest + i * n, q);
-            eg_add_scaled(n, rest + i * n, -column[i], q);
-            gap[i] -= column[i] * step;
+        const int chosen = (int)order[pivot];
+        order[pivot] = order[r], order[r] = chosen;
+        for (int i = 0; i < m; ++i) u[i] = rest[chosen * m + i];
+        eg_orthonormalise(m, r, U);
+        for (int j = r + 1; j < n; ++j) {
+            double *column = rest + (int)order[j] * m;
+            eg_add_scaled(m, column, -eg_dot(m, u, column), u);
         }
-        distance += step * step;
+        for (int i = 0; i < m; ++i) step += u[i] * scales[i] * gaps[i];
+        distance += step * step / best;
     }
     return r;
 }
 
+/* Solves T a = b in place, where row j of R starts with column j of the upper triangular T. */
+static void eg_back(int r, const double *R, double *b)
+{
+    for (int j = r - 1; j >= 0; --j) {
+        b[j] /= R[j * r + j];
+        eg_add_scaled(j, b, -b[j], R + j * r);
+    }
+}
+
 /* Solves M x + A'y = f and A x = g for k right-hand sides, where A may have dependent rows.
-   `given` is M, A, the constraints' gaps, then each f and g. `out` gets each x and least y. */
+   `given` is M, A, the rows' gaps and squared sizes, the columns' units, then each f and g.
+   `out` gets each x and least y. */
 static void eg_constrained_solve(int n, int m, int k, const double *given, double *out, double *work)
 {
-    const double *M = given, *A = M + n * n, *gaps = A + m * n, *side = gaps + m;
-    double *Q = work, *L = Q + m * n, *G = L + m * m, *H = G + m * m, *v = H + n * n, *a = v + n;
-    const int r = eg_row_space(n, m, A, gaps, Q, L, a + m);
-    for (int i = 0; i < r; ++i)
-        for (int j = 0; j <= i; ++j) G[i * r + j] = eg_dot(m, L + i * m, L + j * m);
-    eg_factor(r, G);
+    const double *M = given, *A = M + n * n, *gaps = A + m * n, *sizes = gaps + m;
+    const double *units = sizes + m, *side = units + n;
+    double *W = work, *V = W + m * m, *R = V + m * m, *H = R + m * n, *order = H + n * n;
+    double *v = order + n, *a = v + n, *scales = a + n;
+    const int live = eg_row_scales(n, m, A, sizes, units, scales);
+    const int r = eg_pivots(n, m, A, gaps, scales, units, W, order, R), dof = n - r;
 
-    /* H is M in the motions that A allows, and a multiple of the identity in the others. */
-    double filler = 0 * eg_dot(m * n, A, A); /* Passes on a NaN in A. */
-    for (int i = 0; i < n * n; ++i) H[i] = M[i];
-    for (int i = 0; i < n; ++i) filler += M[i * n + i] / n;
-    if (filler == 0) filler = 1;
-    for (const double *q = Q; q < Q + r * n; q += n) {
-        for (int i = 0; i < n; ++i) v[i] = eg_dot(n, H + i * n, q);
-        eg_add_scaled(n, v, -(eg_dot(n, q, v) + filler) / 2, q);
-        for (int i = 0; i < n; ++i)
-            for (int j = 0; j < n; ++j) H[i * n + j] -= q[i] * v[j] + v[i] * q[j];
+    /* W combines the rows of A into r independent ones, and V spans the least multipliers. */
+    for (int j = 0; j < r; ++j) {
+        for (int i = 0; i < m; ++i) {
+            V[j * m + i] = scales[i] > 0 ? W[j * m + i] / scales[i] : 0;
+            W[j * m + i] *= scales[i];
+        }
+        for (int pass = 0; r < live && pass < 2; ++pass) eg_orthonormalise(m, j, V);
     }
-    eg_factor(n, H);
+    /* R is W A by columns, in `order`. A free column becomes what it takes from the dependent. */
+    for (int j = 0; j < n; ++j) {
+        for (int i = 0; i < m; ++i) scales[i] = A[i * n + (int)order[j]];
+        for (int i = 0; i < r; ++i) R[j * r + i] = eg_dot(m, W + i * m, scales);
+        if (j >= r) eg_back(r, R, R + j * r);
+    }
+    /* H is M in the motions that A allows. */
+    const double *B = R + r * r, poison = 0 * eg_dot(m * n, A, A); /* Passes on a NaN in A. */
+    for (int j = 0; j < dof; ++j) {
+        for (int i = 0; i < n; ++i) v[i] = M[(int)order[r + j] * n + i];
+        for (int i = 0; i < r; ++i) eg_add_scaled(n, v, -B[j * r + i], M + (int)order[i] * n);
+        for (int i = 0; i < r; ++i) a[i] = v[(int)order[i]];
+        for (int i = 0; i <= j; ++i) H[j * dof + i] = v[(int)order[r + i]] - eg_dot(r, B + i * r, a);
+    }
+    eg_factor(dof, H);
 
     for (; k > 0; --k, side += n + m, out += n + m) {
         double *x = out, *y = out + n;
-        for (int i = 0; i < n + m; ++i) out[i] = 0 * filler;
-        for (int j = 0; j < r; ++j) a[j] = eg_dot(m, L + j * m, side + n);
-        eg_substitute(r, G, a);
-        for (int j = 0; j < r; ++j) eg_add_scaled(n, x, a[j], Q + j * n);
+        for (int i = 0; i < n + m; ++i) out[i] = poison;
+        for (int j = 0; j < r; ++j) a[j] = eg_dot(m, W + j * m, side + n);
+        eg_back(r, R, a);
+        for (int j = 0; j < r; ++j) x[(int)order[j]] += a[j];
 
-        for (int i = 0; i < n; ++i) v[i] = side[i] - eg_dot(n, M + i * n, x);
-        eg_project(n, r, Q, v);
-        eg_substitute(n, H, v);
-        eg_project(n, r, Q, v);
-        eg_add_scaled(n, x, 1, v);
+        for (int j = 0; j < n; ++j) v[j] = side[(int)order[j]] - eg_dot(n, M + (int)order[j] * n, x);
+        for (int j = 0; j < dof; ++j) v[r + j] -= eg_dot(r, B + j * r, v);
+        eg_substitute(dof, H, v + r);
+        for (int j = 0; j < dof; ++j) eg_add_scaled(r, a, -v[r + j], B + j * r);
+        for (int j = 0; j < n; ++j) x[(int)order[j]] = poison + (j < r ? a[j] : v[j]);
 
-        for (int i = 0; i < n; ++i) v[i] = side[i] - eg_dot(n, M + i * n, x);
-        for (int j = 0; j < r; ++j) a[j] = eg_dot(n, Q + j * n, v);
-        eg_substitute(r, G, a);
-        for (int j = 0; j < r; ++j) eg_add_scaled(m, y, a[j], L + j * m);
+        for (int j = 0; j < r; ++j) {
+            const int i = (int)order[j];
+            a[j] = (side[i] - eg_dot(n, M + i * n, x) - eg_dot(j, R + j * r, a)) / R[j * r + j];
+            eg_add_scaled(m, y, a[j], W + j * m);
+        }
+        if (r == live) continue;
+        for (int j = 0; j < r; ++j) a[j] = eg_dot(m, V + j * m, y);
+        for (int i = 0; i < m; ++i) y[i] = poison;
+        for (int j = 0; j < r; ++j) eg_add_scaled(m, y, a[j], V + j * m);
     }
 }
