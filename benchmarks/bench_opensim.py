@@ -43,6 +43,18 @@ def peak_memory(job):
     return peak
 
 
+@contextlib.contextmanager
+def muted():
+    """Discard what OpenSim's tools print past their logger."""
+    kept = os.dup(1)
+    with open(os.devnull, "w") as sink:
+        os.dup2(sink.fileno(), 1)
+    try:
+        yield
+    finally:
+        os.dup2(kept, 1)
+
+
 def beside_opensim(model):
     import opensim
 
@@ -78,7 +90,7 @@ def beside_opensim(model):
         result = bm.inverse_dynamics(model, motion, loads, 6, filter="opensim")
         bm.write_mot("our_id.sto", result.generalized_forces)
 
-    print(f"{'':20}{'OpenSim':>11}{'eomgen':>11}{'ratio':>8}{'target':>8}  largest difference")
+    lines = [f"{'':20}{'OpenSim':>11}{'eomgen':>11}{'ratio':>8}{'target':>8}  largest difference"]
     for title, jobs, target, file, scale, unit in [
         ("inverse kinematics", (ik_tool.run, our_ik), 20, "ik.mot", 180 / np.pi, "°"),
         ("inverse dynamics", (their_id, our_id), 10, "id.sto", 1, " N or N·m"),
@@ -86,10 +98,11 @@ def beside_opensim(model):
         slow, fast = best_times(*jobs)
         a, b = (bm.read_mot(f"{side}_{file}") for side in ("their", "our"))
         difference = scale * np.abs(a.stack() - b.stack(a)).max()
-        print(
+        lines.append(
             f"{title:20}{1000 * slow:8.0f} ms{1000 * fast:8.1f} ms{slow / fast:8.1f}{target:8}"
             f"  {difference:.2g}{unit}"
         )
+    return "\n".join(lines)
 
 
 def repeated(series, times):
@@ -129,6 +142,7 @@ if __name__ == "__main__":
         print(f"Skipped: there is no {DATA}. Set EOMGEN_TEST_DATA.")
         sys.exit()
     gait = eg.load_osim(MODEL)
-    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
-        beside_opensim(gait)
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder), muted():
+        table = beside_opensim(gait)
+    print(table)
     ten_times_as_long(gait)

@@ -13,8 +13,9 @@ from eomgen.formats.series import Array
 
 Indices = NDArray[np.intp]
 
-EXACT = 1e-6  # Radians or metres: a step this small ends the search.
-ROUGH = 1e-3  # The same, where only a starting guess is wanted.
+# A frame is done when the next step would gain less than this share of its cost.
+EXACT = 1e-8
+ROUGH = 1e-2  # Where only a starting guess is wanted.
 _BLOCK = 250  # Frames solved together, which bounds the memory.
 _STARTS = 8
 
@@ -45,37 +46,51 @@ class Fit:
     def descend(self, q: Array, frames: Indices, tolerance: float, steps: int = 200) -> Solution:
         """Go downhill from each row of `q`, which is a guess for the frame in that row."""
         s = self.skeleton
-        q, bounded = np.clip(q, s.lower, s.upper), np.isfinite([s.lower, s.upper]).any()
+        q = np.clip(q, s.lower, s.upper)
         cost, g, H = self._linearised(q, frames)
-        damping, live, eye = np.full(len(q), 1e-3), np.arange(len(q)), np.eye(g.shape[1])
+        damping, live = np.full(len(q), 1e-4), np.arange(len(q))
         for _ in range(steps):
-            A, b = H[live] + damping[live, None, None] * eye, g[live]
-            if bounded:  # Hold what presses against the end of its range.
-                at, slope = q[live][:, s.plain], b[:, s.plain_speeds]
-                free = np.ones_like(b)
-                free[:, s.plain_speeds] = np.where(
-                    slope > 0, at > s.lower[s.plain], at < s.upper[s.plain]
-                )
-                A, b = A * np.maximum(free[:, :, None] * free[:, None], eye), b * free
-            step = np.linalg.solve(A, -b[..., None])[..., 0]
+            step = self._step(q[live], g[live], H[live], damping[live])
+            gain = -(g[live] * step).sum(axis=1)
             size = np.abs(step).max(axis=1)
-            # A step of over a radian could land a whole turn away.
-            trial = s.advance(q[live], step / np.maximum(size, 1)[:, None])
+            going = (gain > tolerance * cost[live]) & (size > 1e-8)
+            if (last := ~going & (size < 1e-3)).any():  # Too short to need checking.
+                q[live[last]] = s.advance(q[live[last]], step[last])
+            if not (live := live[going]).size:
+                break
+            trial = s.advance(q[live], step[going])
             new_cost, new_g, new_H = self._linearised(trial, frames[live])
-            better = new_cost <= cost[live]
-            taken = live[better]
+            # Markers that fit badly bend the cost more than H knows, and steps then overshoot.
+            won = (cost[live] - new_cost) / gain[going]
+            damping[live] *= np.where(won > 0.75, 0.1, np.where(won > 0.4, 1, 4))
+            damping[live] = np.where(won > 0, damping[live] + 1e-10, 3 * damping[live] + 1e-4)
+            taken, better = live[won > 0], won > 0
             q[taken], cost[taken] = trial[better], new_cost[better]
             g[taken], H[taken] = new_g[better], new_H[better]
-            damping[live] = np.where(better, damping[live] / 10 + 1e-10, damping[live] * 30)
-            if not (live := live[size > tolerance]).size:
-                break
-        return Solution(q, cost, H, ~np.isin(np.arange(len(q)), live))
+        converged = np.ones(len(q), dtype=bool)
+        converged[live] = False
+        return Solution(q, cost, H, converged)
+
+    def _step(self, q: Array, g: Array, H: Array, damping: Array) -> Array:
+        s, diagonal = self.skeleton, np.arange(g.shape[1])
+        H[:, diagonal, diagonal] += damping[:, None]
+        if s.is_bounded:  # Hold what presses against the end of its range.
+            at, free = q[:, s.plain], np.ones_like(g)
+            inward = np.where(
+                g[:, s.plain_speeds] > 0, at > s.lower[s.plain], at < s.upper[s.plain]
+            )
+            free[:, s.plain_speeds] = inward
+            H, g = H * np.maximum(free[:, :, None] * free[:, None], np.eye(len(diagonal))), g * free
+        step = np.linalg.solve(H, -g[..., None])[..., 0]
+        # A turn of over a radian could land a whole turn away.
+        return np.asarray(step / np.abs(step * s.turning).max(axis=1, keepdims=True, initial=1))
 
     def _linearised(self, q: Array, frames: Indices) -> tuple[Array, Array, Array]:
         """Return the cost, half its gradient, and the Gauss-Newton matrix."""
         rows = self.locate(q, self.time[frames])[..., : 1 + len(self.skeleton.turning)]
         rows[..., 0] -= self.target[frames]
-        products = rows.transpose(0, 2, 1) @ (rows * self.weight[frames, :, None])
+        rows *= np.sqrt(self.weight[frames, :, None])
+        products = rows.transpose(0, 2, 1) @ rows
         cost, g, H = products[:, 0, 0], products[:, 1:, 0], products[:, 1:, 1:]
         pull, speeds = self.pull[frames], self.skeleton.plain_speeds
         off = q[:, self.skeleton.plain] - self.goal[frames]
@@ -95,7 +110,11 @@ class Fit:
             goal=np.where(tasks, self.goal[one], near[s.plain]),
             pull=np.where(tasks, self.pull[one], 1e-6 * size**2 * s.turning[s.plain_speeds]),
         )
-        best = near
+        (best,), (cost,), _, _ = fit.descend(near[None], np.zeros(1, np.intp), ROUGH, 15)
+        turned = np.abs(best - near)[s.of_speeds(s.turning)].max(initial=0)
+        if turned < 1.2 and cost < self.weight[frame].sum() * (0.04 * size) ** 2:
+            return np.asarray(best)  # The usual case: it fits well, and hardly had to turn.
+
         # First turn the whole model, and then its joints.
         for reach in (np.pi * (s.turning & s.at_root), 1.5 * (s.turning & ~s.at_root)):
             turns = rng.uniform(-1, 1, (_STARTS, len(reach))) * reach
@@ -103,7 +122,7 @@ class Fit:
             base = np.where(s.of_speeds(s.at_root), best, near)
             starts = s.advance(np.tile(base, (_STARTS, 1)), turns)
             starts[0] = best
-            found = fit.descend(starts, np.zeros(_STARTS, dtype=np.intp), 10 * ROUGH, 20)
+            found = fit.descend(starts, np.zeros(_STARTS, dtype=np.intp), ROUGH, 15)
             best = found.q[np.argmin(found.cost)]
         # Other angles usually give the same pose, but not where a spline follows one of them.
         found = fit.descend(np.array([s.unwound(best, near), best]), np.zeros(2, np.intp), ROUGH)
@@ -120,7 +139,7 @@ class Fit:
         points = self.locate(start[None], self.time[:1])[0, :, 0].reshape(-1, 3)
         size = float(np.sqrt(points.var(axis=0).sum())) or 1.0
         first = int(np.argmax((self.weight > 0).sum(axis=1)))
-        keys = np.unique([0, first, count - 1, *self._moved(0.4 * size)])
+        keys = np.unique([0, first, count - 1, *self._moved(0.5 * size)])
         poses = {first: self.search(first, start, size)}
         usual = self._linearised(poses[first][None], np.array([first]))[0][0]
         usual = max(usual, self.weight[first].sum() * (0.01 * size) ** 2)

@@ -207,7 +207,7 @@ def read_motion(path: PathLike, model: Model, *, degrees: bool | None = None) ->
     if bare and degrees is None:
         raise FileError(
             f"{os.fspath(path)!r} does not give the unit of {listed(bare, most=3)}. Add [deg] or "
-            "[rad] to each name, or pass degrees=True or False."
+            "[rad] to each name, or pass degrees=True or False (--degrees or --radians)."
         )
     converted = {name: np.radians(table[name]) for name in bare if degrees}
     return table.with_channels({**table, **converted}, table.units | dict.fromkeys(bare, "rad"))

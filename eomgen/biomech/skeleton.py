@@ -75,6 +75,7 @@ class Skeleton:
             i = self.names.index(limit.on.name)
             self.lower[i] = max(self.lower[i], limit.lower)
             self.upper[i] = min(self.upper[i], limit.upper)
+        self.is_bounded = np.isfinite([self.lower, self.upper]).any()
 
     @cached_property
     def start(self) -> Array:

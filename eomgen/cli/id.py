@@ -33,13 +33,13 @@ def run(options: argparse.Namespace) -> None:
     model = trials.load_subject(options)
     loads = eg.biomech.inverse_dynamics(model, **trials.load_trial(options, model))
     forces = loads.generalized_forces
+    if options.plot:
+        _plot(options.plot, forces)
     trials.write_series(options.output, forces)
     if options.reactions:
         trials.write_series(options.reactions, loads.reactions(options.axes))
     if options.power:
         trials.write_series(options.power, loads.power)
-    if options.plot:
-        _plot(options.plot, forces)
 
     time, values = forces.time, forces.stack()
     if gaps := np.isnan(values).any(axis=1).sum():

@@ -156,7 +156,7 @@ def _recording(path: str, model: Model, options: argparse.Namespace) -> Recordin
 
 
 def _turn(model: Model, options: argparse.Namespace, usual_up: str | None) -> Array:
-    """Return the rotation from the laboratory's axes to those of the model, where gravity is down."""
+    """Return the rotation from the laboratory's axes to the model's, in which gravity is down."""
     import numpy as np
 
     from eomgen.biomech.skeleton import number

@@ -91,7 +91,8 @@ def _in_degrees(
             raise file.error(
                 end,
                 "the header does not say whether angles are in degrees. Add a line "
-                "'inDegrees=yes' or 'inDegrees=no' above this one, or pass degrees=True or False.",
+                "'inDegrees=yes' or 'inDegrees=no' above this one, or pass degrees=True or False "
+                "(to a command, --degrees or --radians).",
             )
         return degrees
     word, line = settings["indegrees"]
