@@ -5,7 +5,7 @@ from pathlib import Path
 from eomgen.display import report_sections as sections
 from eomgen.display.report_balances import balances
 from eomgen.display.report_formulas import Worksheet
-from eomgen.dynamics.equations import Equations, as_equations
+from eomgen.dynamics.equations import Equations, with_bodies
 from eomgen.dynamics.presentation import symbol_levels
 from eomgen.errors import ArgumentError, did_you_mean
 from eomgen.files import PathLike, replacing
@@ -44,13 +44,12 @@ def render(
         raise ArgumentError(f"There is no format {format!r}.{did_you_mean(format, FORMATS)}")
     if axes not in ("body", "ground"):
         raise ArgumentError(f'`axes` must be "body" or "ground", not {axes!r}.')
-    eom = as_equations(stage)
+    eom = with_bodies(stage)
     if format == "steps":
         if reduced:
             raise ArgumentError("Reduced equations have no steps. Use another format.")
         return f"{eom.steps}\n"
 
-    ending = list(sections.reduced_equations(eom)) if reduced else []
     sheet = Worksheet(eom)
     blocks = sheet.resolve(
         [Heading(eom.name, 0), *sections.declarations(sheet)],
@@ -58,6 +57,7 @@ def render(
         balances(sheet),
         sections.energies(sheet),
         sections.constraints(sheet),
-        [*sections.equations(sheet), *ending],
+        sections.equations(sheet),
+        sections.reduced_equations(sheet) if reduced else [],
     )
     return Document(blocks, symbol_levels(sheet.derivation)).written(DOCUMENTS[format]) + "\n"

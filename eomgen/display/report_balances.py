@@ -43,8 +43,8 @@ def balances(sheet: Worksheet) -> Iterator[Item]:
     yield Heading("Reactions")
     yield Paragraph(
         "Components are in ground axes, and those not listed are zero. A joint's reaction includes "
-        "the actuators, springs and dampers on that joint, but not those on a path. It holds the "
-        "accelerations, which the equations of motion give."
+        "the loads and constraints on that joint's coordinates, but not the loads on a path. It "
+        "holds the accelerations, which the equations of motion give."
     )
     for part, components in loads.reactions.items():
         yield Heading(part.name, 2)

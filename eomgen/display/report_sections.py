@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from eomgen.display.report_formulas import Item, Worksheet, matrix, scalar, vector
+from eomgen.display.report_formulas import Formula, Item, Worksheet, matrix, scalar, vector
 from eomgen.dynamics import measures
-from eomgen.dynamics.equations import Equations
 from eomgen.dynamics.presentation import bold, closed_equations, combination
+from eomgen.dynamics.reduction import reduction
 from eomgen.errors import LimitError, listed
 from eomgen.model.bodies import ground
 from eomgen.model.layout import Layout
@@ -152,12 +152,13 @@ def equations(sheet: Worksheet) -> Iterator[Block]:
     yield from blocks
 
 
-def reduced_equations(eom: Equations) -> Iterator[Block]:
-    reduced = eom.reduced
+def reduced_equations(sheet: Worksheet) -> Iterator[Item]:
+    reduced, u = reduction(sheet.derivation), sheet.layout.u
+    free = [u[i] for i in reduced.independent]
+    udot = [sp.Derivative(speed, t) for speed in free]
     yield Heading("Reduced equations")
-    yield Paragraph(["The independent speeds are ", sp.Tuple(*reduced.u), "."])
-    yield from (Equation(speed, value) for speed, value in reduced.dependent.items())
-    udot = [sp.Derivative(u, t) for u in reduced.u]
+    yield Paragraph(["The independent speeds are ", sp.Tuple(*free), "."])
+    yield from (scalar(u[i], value) for i, value in reduced.dependent.items())
     yield Paragraph("With the multipliers eliminated, the equations of motion are")
-    for row, force in zip(reduced.mass_matrix.tolist(), reduced.forcing, strict=True):
-        yield Equation(combination(row, udot), force)
+    for row, force in zip(reduced.mass_matrix, reduced.forcing, strict=True):
+        yield Formula([*row, force], lambda e: Equation(combination(e[:-1], udot), e[-1]))

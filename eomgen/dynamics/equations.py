@@ -14,11 +14,13 @@ from eomgen.dynamics.lagrange import Lagrange
 from eomgen.dynamics.newton_euler import NewtonEuler
 from eomgen.dynamics.presentation import closed_equations, outer_variables, symbol_levels
 from eomgen.dynamics.steps import Steps, steps
+from eomgen.dynamics.variables import Role
 from eomgen.errors import ArgumentError, LimitError, did_you_mean
 from eomgen.graph.closed_form import closed_forms
 from eomgen.graph.nodes import Scalar
 from eomgen.model.layout import Layout
 from eomgen.model.model import Model
+from eomgen.model.parts import mentions
 from eomgen.model.quantities import flatten
 from eomgen.notation.displayed import Displayed, Document
 from eomgen.notation.documents import Block, Heading, Paragraph
@@ -127,9 +129,17 @@ class Equations(Displayed):
         return ReducedEquations(self)
 
     def closed_form(self, expression: Any) -> Any:
-        """Return a scalar or matrix of measures in the model's symbols. It keeps u'."""
+        """Return a scalar or matrix of measures in the model's symbols. It keeps u'.
+
+        It may hold constants that the model lacks, such as a point to take moments about.
+        """
         entries, shape = flatten(expression, len(self.u))
-        column = self._closed("expression", self._shared.lower(entries))
+        held = (getattr(x, "free_symbols", ()) for e in entries for x in mentions(e))
+        source, names = self, self._layout.names
+        if extra := sorted((x for x in set().union(*held) if x.name not in names), key=str):
+            source = Equations(self._layout, self.method)
+            source._shared.variables.declare(extra, Role.PARAMETER)
+        column = source._closed("expression", source._shared.lower(entries))
         if len(shape) > 2:
             return sp.ImmutableDenseNDimArray(list(column), shape)
         return column.reshape(*shape) if shape[1:] else column if shape else column[0]
@@ -164,8 +174,18 @@ def derive(model: Model, method: str = "newton-euler") -> Equations:
     return equations
 
 
-def as_equations(stage: Model | Equations) -> Equations:
-    return stage if isinstance(stage, Equations) else derive(stage)
+def as_equations(stage: Any) -> Equations:
+    """Return the equations of a model, or of SymPy's System, KanesMethod or LagrangesMethod."""
+    from eomgen.dynamics.sympy_methods import from_sympy  # It builds on this module.
+
+    return stage if isinstance(stage, Equations) else from_sympy(stage) or derive(stage)
+
+
+def with_bodies(stage: Any) -> Equations:
+    """The same, for work that needs the model: SymPy's equations have none, and say so."""
+    equations = as_equations(stage)
+    _ = equations.model
+    return equations
 
 
 def _column(entries: Sequence[sp.Expr]) -> sp.ImmutableMatrix:

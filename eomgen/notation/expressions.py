@@ -52,6 +52,8 @@ class Notation:
         if _is_named(e):
             name = self.naming(e)
             return 1.4 * len(name.stem) + 0.9 * len(",".join(name.indices))
+        if isinstance(e, Spline):
+            return 1.4 * len(e.table.name) + self.width(e.args[1]) + 2
         if e.is_Number:
             return len(_digits(e)) + 0.5
         around = 2.4 * len(e.args) if e.is_Add else 0.4 * len(e.args) if e.is_Mul else 5
@@ -104,6 +106,10 @@ class Notation:
             return self._factor(e)
         ordered = sorted(self._terms(e), key=lambda x: constants_last and self._level(x) <= 0)
         script, terms = self.script, [self._product(term) for term in ordered]
+        if ordered[0].as_coeff_Mul()[0].is_negative and self._level(ordered[0]) <= 0 < self._level(
+            e
+        ):
+            terms.append(terms.pop(0))  # x² + y² - l².
         in_order = len(terms) > 2 or self._level(e) in (Level.ACCELERATION, Level.DIRECTION)
         if gap == MINOR or not in_order:  # r - r0, and not -r0 + r.
             terms.insert(0, terms.pop(next((i for i, t in enumerate(terms) if t.number > 0), 0)))
@@ -207,7 +213,8 @@ class Notation:
             table = e.table.name.rstrip("'")
             name = script.name(split(table) if script.stacks else Name(table))
             primes = "".join(map(script.sign, e.table.name[len(table) :]))
-            return name + primes + self._bracketed(self._sum(e.args[1]))
+            gap = MINOR * (len(table) > 12)
+            return name + primes + gap + self._bracketed(self._sum(e.args[1]))
         if isinstance(e, sp.sin | sp.cos):
             return script.function(type(e).__name__) + self._angle(e)
         if isinstance(e, sp.Abs) and script.stacks:

@@ -49,22 +49,23 @@ class Naming:
         self.script = script
         self.levels = dict(levels)
         self._places = {symbol: i for i, symbol in enumerate(self.levels)}
-        self._names: dict[sp.Expr, Name] = {}
+        self._names: dict[sp.Expr | Name, Name] = {}
         self._taken: set[str] = set()
         for symbol in self.levels:
             if not symbol.is_Derivative:
                 self(symbol)
 
     def __call__(self, symbol: sp.Expr) -> Name:
-        if symbol not in self._names:
+        key = symbol.printed if isinstance(symbol, Label) else symbol
+        if key not in self._names:
             name = self._preferred(symbol)
             if self.script.name(name) in self._taken and not isinstance(symbol, Label):
                 name = Name(symbol.name)
             while self.script.name(name) in self._taken:
-                name = name._replace(indices=(*name.indices, "0"))
+                name = name._replace(indices=(*name.indices, "vec" if name.bold else "alt"))
             self._taken.add(self.script.name(name))
-            self._names[symbol] = name
-        return self._names[symbol]
+            self._names[key] = name
+        return self._names[key]
 
     def rank(self, symbol: sp.Expr) -> tuple[Any, ...]:
         """Return a key for sorting, whose first entry is the level."""

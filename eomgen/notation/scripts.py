@@ -33,10 +33,10 @@ _TEXT_ESCAPES = {c: f"\\{c}" for c in "#%&_{}"} | {
 }
 _MATH_ESCAPES = {c: f"\\{c}" for c in "#$%&_{} "} | {
     "\\": r"\backslash ",
-    "^": r"\hat{\ }",
+    "^": r"{\wedge}",
     "~": r"{\sim}",
     "|": r"\vert ",
-    "`": r"\grave{\ }",
+    "`": r"{{}^{\backslash}}",
     "-": r"\text{-}",
 }
 

@@ -1,0 +1,218 @@
+"""Each measure against a formula."""
+
+import numpy as np
+import pytest
+import sympy as sp
+from sympy import cos, sin
+
+import eomgen as eg
+from eomgen import measure
+from eomgen.errors import ModelError
+
+t = eg.t
+m, M, l, d, g, k, c, F, I = sp.symbols("m M l d g k c F I", positive=True)
+
+
+@pytest.fixture(params=["newton-euler", "lagrange"])
+def closed(request):
+    """Return `closed_form` for a model of some parts, under gravity along -y."""
+
+    def derive(*parts):
+        model = eg.Model("model", gravity=(0, -g, 0))
+        model.add(*parts)
+        return eg.derive(model, request.param).closed_form
+
+    return derive
+
+
+def assert_same(found, expected):
+    difference = sp.Matrix([found]).vec() - sp.Matrix([expected]).vec()
+    difference = difference.applyfunc(lambda e: sp.cancel(e.rewrite(sp.exp).expand()))
+    assert difference.is_zero_matrix, f"{found} is not {expected}"
+
+
+def column(*entries):
+    return sp.Matrix(entries)
+
+
+bob = eg.Body("bob", mass=m, com=(0, -l, 0), inertia=I)
+pin = eg.Revolute("pin", eg.ground, bob, axis="z")
+q, w, alpha = pin.q, pin.u, pin.u.diff(t)
+place = column(l * sin(q), -l * cos(q), 0)
+
+
+def test_the_motion_of_a_frame_on_a_gimbal(closed):
+    body = eg.Body("body", mass=1, inertia=1)
+    joint = eg.Gimbal("j", eg.ground.at(0, d, 0), body, axes="zxy")
+    turn = eg.rotation("x", sp.pi / 2)
+    frame, form = body.at(l, 0, 0, rotation=turn), closed(joint)
+    R = eg.rotation("zxy", *joint.coordinates) * turn
+    r, W = column(0, d, 0) + R * column(l, 0, 0), R.diff(t) * R.T
+    omega = column(W[2, 1], W[0, 2], W[1, 0])
+    expected = {
+        measure.position: r,
+        measure.velocity: r.diff(t),
+        measure.acceleration: r.diff(t, 2),
+        measure.angular_velocity: omega,
+        measure.angular_acceleration: omega.diff(t),
+    }
+    symbols = [*(x.diff(t, n) for n in (2, 1, 0) for x in joint.coordinates), l, d]
+    numbers = dict(zip(symbols, np.random.default_rng(0).uniform(0.2, 1, 11), strict=True))
+
+    def check(found, truth):
+        found, truth = (np.array(x.xreplace(numbers), float) for x in (form(found), truth))
+        np.testing.assert_allclose(found, truth, atol=1e-13)
+
+    check(measure.orientation(frame), R)
+    check(measure.orientation(frame, relative_to=body), turn)
+    check(measure.jacobian(frame), omega.col_join(r.diff(t)).jacobian(joint.speeds))
+    for function, truth in expected.items():
+        check(function(frame), truth)
+        check(function(frame, axes=frame), R.T * truth)
+
+
+def test_relative_motion_is_a_difference_seen_from_the_ground(closed):
+    form, tip = closed(pin), bob.at(0, -l - d, 0)
+    assert_same(form(measure.position(tip, axes=bob, relative_to=bob.center)), column(0, -d, 0))
+    assert_same(form(measure.velocity(tip, axes=bob, relative_to=bob.center)), column(d * w, 0, 0))
+    assert not any(form(measure.angular_velocity(tip, relative_to=bob)))
+
+
+def test_distance_and_length(closed):
+    anchor, form = eg.ground.at(0, -d, 0), closed(pin)
+    chord = sp.sqrt(d**2 + l**2 - 2 * d * l * cos(q))  # The law of cosines.
+    assert form(measure.distance(anchor, bob.center)) == chord
+    assert form(measure.length(eg.Path(anchor, bob.center, bob))) == chord + l
+
+
+def test_a_pins_reaction_holds_the_torques_on_it(closed):
+    force, moment = measure.reaction(pin)
+    form = closed(pin)
+    assert_same(form(force), m * (place.diff(t, 2) + column(0, g, 0)))
+    assert_same(form(moment), column(0, 0, (I + m * l**2) * alpha + m * g * l * sin(q)))
+    in_body = column(m * (l * alpha + g * sin(q)), m * (l * w**2 + g * cos(q)), 0)
+    assert_same(form(measure.reaction(pin, axes=bob).force), in_body)
+
+    model = eg.Model("driven", gravity=(0, -9.81, 0), values={m: 2, l: 1, I: 0.1})
+    model.add(pin, eg.Actuator("T", pin), eg.Spring("s", pin, 3), eg.Damper("b", pin, 0.5))
+    torque = eg.compile(model, backend="numpy").function(moment[2])
+    assert torque(0, [0.4, 2], [7]) == pytest.approx(7 - 3 * 0.4 - 0.5 * 2)
+
+
+def test_the_bending_moment_in_a_beam_of_welded_pieces(closed):
+    inner = eg.Body("inner", mass=M, com=(d / 2, 0, 0))
+    outer = eg.Body("outer", mass=m, com=(l / 2, 0, 0))
+    wall, cut = eg.Weld("wall", eg.ground, inner), eg.Weld("cut", inner.at(d, 0, 0), outer)
+    form = closed(wall, cut, eg.Force("tip", outer.at(l, 0, 0), (0, 0, -F)))
+    assert_same(form(measure.reaction(cut).force), column(0, m * g, F))
+    assert_same(form(measure.reaction(cut).moment), column(0, -F * l, m * g * l / 2))
+    assert_same(form(measure.reaction(wall).force), column(0, (M + m) * g, F))
+    bending = M * g * d / 2 + m * g * (d + l / 2)
+    assert_same(form(measure.reaction(wall).moment), column(0, -F * (d + l), bending))
+
+
+def test_statics_compiles_with_no_state(backend):
+    model = eg.models.load("cantilever")
+    wrench = eg.compile(model, backend=backend).function(list(measure.reaction(model["wall"])))
+    np.testing.assert_allclose(wrench(0, []), [[0, 2 * 9.81, 0], [0, 0, 2 * 9.81 * 0.75]])
+
+
+def test_a_weld_on_a_moving_body_about_the_childs_joint_frame(closed):
+    weight = eg.Body("weight", mass=M, com=(0, d, 0))
+    weld = eg.Weld("weld", bob.center, weight.at(0, 2 * d, 0))  # It hangs d below the bob.
+    force, moment = map(closed(pin, weld), measure.reaction(weld))
+    expected = M * (place.diff(t, 2) * (l + d) / l + column(0, g, 0))
+    assert_same(force, expected)
+    assert_same(moment, (place * d / l).cross(expected))
+
+
+def test_a_spring_on_a_path_is_not_in_the_reaction_but_one_on_the_joint_is(closed):
+    block = eg.Body("block", mass=m)
+    slide = eg.Prismatic("x", eg.ground, block, axis="x")
+    push, inertial = measure.reaction(slide).force[0], m * slide.u.diff(t)
+    assert closed(slide, eg.Spring("s", slide, k))(push) == inertial
+    line = eg.Spring("s", eg.Path(eg.ground, block), k, rest=0)
+    assert closed(slide, line)(push) == inertial + k * slide.q
+
+
+def test_momenta_and_inertia_about_any_point(closed):
+    x, y, z = P = sp.Matrix(sp.symbols("x y z", real=True))
+    form, r = closed(pin), place - P
+    assert_same(form(measure.center_of_mass()), place)
+    assert_same(form(measure.linear_momentum(axes=bob)), column(m * l * w, 0, 0))
+    assert_same(form(measure.angular_momentum()), column(0, 0, I * w))
+    H = column(0, 0, I * w) + r.cross(m * place.diff(t))
+    assert_same(form(measure.angular_momentum(about=(x, y, z))), H)
+    tensor = I * sp.eye(3) + m * (r.dot(r) * sp.eye(3) - r * r.T)
+    assert_same(form(measure.inertia(about=P)), tensor)
+    assert form(measure.inertia(about=bob, axes=bob)) == sp.diag(I + m * l**2, I, I + m * l**2)
+
+
+def test_of_picks_the_bodies(closed):
+    cart = eg.Body("cart", mass=M)
+    track = eg.Prismatic("x", eg.ground, cart, axis="x")
+    form = closed(track, eg.Revolute("pin", cart, bob, axis="z"))
+    assert_same(form(measure.center_of_mass()), column(track.q, 0, 0) + m * place / (M + m))
+    assert_same(form(measure.linear_momentum(cart)), column(M * track.u, 0, 0))
+    assert_same(form(measure.inertia()[2, 2]), I + M * m * l**2 / (M + m))  # The reduced mass.
+    assert form(measure.kinetic_energy([cart])) == M * track.u**2 / 2
+
+
+def test_energies(closed):
+    geared = eg.Revolute("pin", eg.ground, bob, axis="z", armature=M)
+    loads = eg.Spring("s", geared, k, rest=d), eg.Potential("p", F * q**4), eg.Damper("b", q, c)
+    form = closed(geared, *loads)
+    T, weight = (I + M + m * l**2) * w**2 / 2, -m * g * l * cos(q)
+    V = weight + k * (q - d) ** 2 / 2 + F * q**4
+    assert_same(form(measure.kinetic_energy()), T)
+    assert_same(form(measure.potential_energy()), V)
+    assert_same(form(measure.potential_energy(bob)), weight)
+    assert_same(form(measure.energy()), T + V)
+
+
+def test_power(closed):
+    loads = {
+        eg.Spring("spring", pin, k): -k * q * w,
+        eg.Damper("damper", pin, c): -c * w**2,
+        eg.Actuator("T", pin): eg.Input("T") * w,
+        eg.Force("wind", bob.center, (F, 0, 0)): F * l * cos(q) * w,
+        eg.Force("jet", bob.center, (F, 0, 0), axes=bob): F * l * w,
+        eg.Torque("twist", bob, (d, 0, M)): M * w,
+    }
+    form = closed(pin, *loads)
+    for load, expected in loads.items():
+        assert form(measure.power(load)) == expected
+    # Alone, the pin supplies all the change in energy.
+    assert_same(closed(pin)(measure.power(pin)), closed(pin)(measure.energy().diff(t)))
+
+
+def test_a_resultant_on_a_moving_body(closed):
+    jet, twist = eg.Force("jet", bob.center, (F, 0, 0), axes=bob), eg.Torque("T", bob, (0, 0, M))
+    spring = eg.Spring("spring", pin, k)
+    form = closed(pin, jet, twist, spring)
+    force, moment = map(form, measure.resultant([jet, twist]))
+    assert_same(force, column(F * cos(q), F * sin(q), 0))
+    assert_same(moment, column(0, 0, M + F * l))
+    force, moment = map(form, measure.resultant([jet, twist], about=bob.center, axes=bob))
+    assert (force, moment) == (column(F, 0, 0), column(0, 0, M))
+    with pytest.raises(ModelError, match="'spring' is an effort"):
+        form(measure.resultant(spring).force)
+
+
+def test_differentiating_measures(closed):
+    form, r = closed(pin), measure.position(bob.center)
+    assert_same(form(r.diff(t, 2)), place.diff(t, 2))
+    assert_same(form(r.diff(q)), place.diff(q))
+    assert_same(form((r[0] ** 2).diff(q, 2)), (place[0] ** 2).diff(q, 2))
+    L = measure.kinetic_energy() - measure.potential_energy()
+    expected = (I + m * l**2) * alpha + m * g * l * sin(q)
+    assert_same(form(L.diff(w).diff(t) - L.diff(q)), expected)
+    assert_same(form(measure.linear_momentum().diff(t)), m * place.diff(t, 2))
+    with pytest.raises(ModelError, match="is not known"):
+        form(r.diff(t, 3))
+
+
+def test_a_massless_group_has_no_mass_centre(closed):
+    marker = eg.Body("marker")
+    with pytest.raises(ModelError, match="no mass"):
+        closed(pin, eg.Weld("weld", bob, marker))(measure.center_of_mass(marker))
