@@ -47,14 +47,14 @@ def unstack(array: Any) -> Any:
 def constrained_solve(n: int, m: int, k: int, given: Any) -> Any:
     """Solve M x + A'y = f and A x = g for k right-hand sides, where A may have dependent rows.
 
-    `given` is M, A, the rows' gaps and squared sizes, the columns' units, then each f and g. It
-    returns each x and least y.
+    `given` is M, A, the rows' gaps, the squared sizes of the rows and columns, the columns' units,
+    then each f and g. It returns each x and least y.
     """
-    batch, ends = given.shape[:-1], list(itertools.accumulate((n * n, m * n, m, m, n)))
-    M, A, gaps, sizes, units, sides = np.split(given, ends, axis=-1)
+    batch, ends = given.shape[:-1], list(itertools.accumulate((n * n, m * n, m, m, n, n)))
+    M, A, gaps, rows, columns, units, sides = np.split(given, ends, axis=-1)
     M, A, sides = M.reshape(*batch, n, n), A.reshape(*batch, m, n), sides.reshape(*batch, k, n + m)
     f, g = sides.mT[..., :n, :], sides.mT[..., n:, :]
-    U, pivots, scales = row_space(A, gaps, sizes, units)
+    U, pivots, scales = row_space(A, gaps, rows, columns, units)
     W, unused = U * scales, 1 - pivots.sum(axis=-1, keepdims=True)
     particular = pivots.mT @ np.linalg.solve(W @ A @ pivots.mT + unused * np.eye(min(m, n)), W)
     # The columns of Z are the motions that A allows, one for each speed that is no pivot.
@@ -69,7 +69,7 @@ def constrained_solve(n: int, m: int, k: int, given: Any) -> Any:
     return np.concatenate([x, y], axis=-2).mT.reshape(*batch, k * (n + m))
 
 
-def row_space(A: Any, gaps: Any, sizes: Any, units: Any) -> tuple[Any, Any, Any]:
+def row_space(A: Any, gaps: Any, rows: Any, columns: Any, units: Any) -> tuple[Any, Any, Any]:
     """Reveal the rank of A by Gram-Schmidt on its scaled columns, longest first.
 
     It returns orthonormal combinations of the scaled rows, a row that marks the pivot of each, and
@@ -79,14 +79,16 @@ def row_space(A: Any, gaps: Any, sizes: Any, units: Any) -> tuple[Any, Any, Any]
     """
     m, n = A.shape[-2:]
     rest = A.mT * units[..., None]
-    sizes = np.where(sizes < inf, sizes, 0.0)[..., None, :] + (rest * rest).sum(-2, keepdims=True)
+    sizes = np.where(rows < inf, rows, 0.0)[..., None, :] + (rest * rest).sum(-2, keepdims=True)
     live = sizes > 1e-22 * sizes.sum(axis=-1, keepdims=True) + 1e-26
     scales = live / sqrt(np.where(live, sizes, 1.0))
     rest, gaps = rest * scales, (gaps[..., None, :] * scales).mT
+    spans = np.where(columns < inf, columns, 1.0)[..., None] + (rest * rest).sum(-1, keepdims=True)
     U, pivots, distance = rest[..., :0, :], A[..., :0, :], 0.0
     for _ in range(min(m, n)):
         left = (rest * rest).sum(axis=-1, keepdims=True)
-        left = left * (left > 1e-20 + 9 * distance * (distance < 1e-2))
+        slack = minimum(9 * distance, 4e-3) * (distance < 0.1)
+        left = left * (left > 1e-20 + slack * spans)
         pivot = 1.0 * ((np.arange(n) == left.argmax(axis=-2, keepdims=True)) & (left.mT > 0))
         U, pivots = _extended(U, pivot @ rest), np.concatenate([pivots, pivot], axis=-2)
         u, square = U[..., -1:, :], pivot @ left

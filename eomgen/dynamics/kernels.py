@@ -35,7 +35,7 @@ class ConstrainedSolve(Kernel):
     def tangent(self, call: Node, rates: Sequence[Scalar]) -> Sequence[Scalar]:
         """Differentiate the equations, not the routine: the same solve, with a new right side."""
         n, m = self.n, self.m
-        start = n * n + m * n + 2 * m + n
+        start = n * n + m * n + 2 * m + 2 * n
         solution = call.graph.call(self, call.args)
         sides: list[Scalar] = []
         for side in range(0, self.results, n + m):
@@ -60,7 +60,7 @@ def constrained_solve(
 ) -> list[list[Scalar]]:
     """Return x then y for each side, which is f then g."""
     kernel = ConstrainedSolve(len(M), len(A), len(sides))
-    scales = scales or Scales([0] * len(A), [1] * len(M))
+    scales = scales or Scales([0] * len(A), [0] * len(M), [1] * len(M))
     results = graph.call(kernel, [x for row in (*M, *A, gaps, *scales, *sides) for x in row])
     size = len(M) + len(A)
     return [list(results[i * size : (i + 1) * size]) for i in range(len(sides))]

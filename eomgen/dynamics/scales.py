@@ -8,40 +8,47 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from eomgen.dynamics.geometry import Geometry
-from eomgen.graph.nodes import Node, Scalar
+from eomgen.graph.nodes import Node, Scalar, divide
 from eomgen.graph.passes import Substitution, reachable, variables
 
-POSES = 2
-SHORTEST = 1e-8  # A lever shorter than this is rounding.
+NOISE = 1e-13
+SHORTEST = 1e-8  # A lever shorter than this gives no unit of length.
 
 
 class Scales(NamedTuple):
-    sizes: Sequence[Scalar]  # Each row's squared length in those units, at arbitrary angles.
+    rows: Sequence[Scalar]  # The squared length of each, in the `units`.
+    columns: Sequence[Scalar]  # The same, once the rows have unit length.
     units: Sequence[Scalar]  # For each speed: 1 if it turns, and a typical lever if it slides.
 
 
 def scales(geometry: Geometry, A: Sequence[Sequence[Scalar]]) -> Scales:
-    """A row may vanish wherever the constraints hold, so it is measured away from there."""
-    v, apply = geometry.variables, geometry.graph.apply
-    angles = _angles(geometry)
+    """A row may vanish wherever the constraints hold, so it is measured at arbitrary angles."""
+    v, apply, angles = geometry.variables, geometry.graph.apply, _angles(geometry)
     turning = variables(rate for q, rate in zip(v.q, geometry.qdot, strict=True) if q in angles)
     draw = random.Random(0)
-    levers: list[Scalar] = [0] * len(A)
-    slides = levers.copy()
-    for _ in range(POSES):
-        posed = Substitution({q: draw.uniform(-1.3, 1.3) for q in v.q if q in angles})
-        for i, row in enumerate(A):
-            for u, entry in zip(v.u, posed.each(row), strict=True):
-                (levers if u in turning else slides)[i] += entry * entry * (1 / POSES)
+    poses = [Substitution({q: draw.uniform(-1.3, 1.3) for q in v.q if q in angles}) for _ in "ab"]
+    squares = [
+        {
+            u: (a * a + b * b) * 0.5
+            for u, a, b in zip(v.u, *(p.each(row) for p in poses), strict=True)
+        }
+        for row in A
+    ]
+    levers = [sum(x for u, x in row.items() if u in turning) for row in squares]
+    slides = [sum(x for u, x in row.items() if u not in turning) for row in squares]
 
     # The squared length that best makes each row's slides as large as its levers.
-    square = sum(a * b for a, b in zip(levers, slides, strict=True))
-    square = square and square * apply("inverse", sum(b * b for b in slides))
-    square = apply("select", apply("lt", SHORTEST**2, square), square, 1)
-    return Scales(
-        [a + square * b for a, b in zip(levers, slides, strict=True)],
-        [1 if u in turning else apply("sqrt", square) for u in v.u],
-    )
+    area = sum(a * b for a, b in zip(levers, slides, strict=True))
+    area = area and area * apply("inverse", sum(b * b for b in slides))
+    area = apply("select", apply("lt", SHORTEST**2, area), area, 1)
+    rows = [a + area * b for a, b in zip(levers, slides, strict=True)]
+    shares = [divide(1, size + NOISE**2) for size in rows]
+    columns = [
+        sum(row[u] * k for row, k in zip(squares, shares, strict=True))
+        * (1 if u in turning else area)
+        for u in v.u
+    ]
+    return Scales(rows, columns, [1 if u in turning else apply("sqrt", area) for u in v.u])
 
 
 def _angles(geometry: Geometry) -> set[Node]:

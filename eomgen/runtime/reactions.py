@@ -50,17 +50,18 @@ class Rows(NamedTuple):
 
 def constraint_rows(dynamics: Dynamics, q: Any, u: Any, t: Any, z: Any) -> Rows:
     found = np.asarray(dynamics._routine(_rows, backend=NUMPY)(q, u, t, z))
-    rows, units = found[..., 1:, :], found[..., 0, 5:]
+    rows, (columns, units) = found[..., 2:, :], np.moveaxis(found[..., :2, 5:], -2, 0)
     A, (weights, gaps, speeds, bias, sizes) = rows[..., 5:], np.moveaxis(rows[..., :5], -1, 0)
-    U, _, scales = row_space(A, gaps, sizes, units)
+    U, _, scales = row_space(A, gaps, sizes, columns, units)
     return Rows((U * inverse(scales)).mT @ (U * scales) @ A, weights, gaps, speeds, bias)
 
 
 def _rows(d: Derivation) -> Program:
-    """The columns' units, then a row for each constraint: five numbers, and its row of A."""
-    c, (sizes, units) = d.constraints, d.constraints.scales
+    """The columns' two scales, then a row for each constraint: five numbers, and its row of A."""
+    c, (sizes, *by_speed) = d.constraints, d.constraints.scales
     heads = zip(c.weights, *map(c.weighted, (c.gaps, c.speeds, c.bias)), sizes, strict=True)
-    rows = [[*[0] * 5, *units], *([*h, *a] for h, a in zip(heads, c.weighted_matrix, strict=True))]
+    rows = [[*[0] * 5, *scale] for scale in by_speed]
+    rows += [[*head, *row] for head, row in zip(heads, c.weighted_matrix, strict=True)]
     return program(d, "rows", "q u t z", flat(rows), (len(rows), len(rows[0])))
 
 

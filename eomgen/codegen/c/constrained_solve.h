@@ -64,20 +64,23 @@ static int eg_row_scales(int n, int m, const double *A, const double *sizes, con
    rows in U and the pivots first in `order`. A row may be redundant only where the constraints
    hold, so the tolerance grows with the distance from there. Lengths are compared as squares. */
 static int eg_pivots(int n, int m, const double *A, const double *gaps, const double *scales,
-                     const double *units, double *U, double *order, double *rest)
+                     const double *columns, double *U, double *order, double *rest, double *spans)
 {
+    const double *units = columns + n;
     for (int j = 0; j < n; ++j) {
         order[j] = j;
         for (int i = 0; i < m; ++i) rest[j * m + i] = scales[i] * A[i * n + j] * units[j];
+        spans[j] = (columns[j] < INFINITY ? columns[j] : 1) + eg_dot(m, rest + j * m, rest + j * m);
     }
     double distance = 0;
     int r = 0;
     for (; r < m && r < n; ++r) {
-        double best = 1e-20 + (distance < 1e-2 ? 9 * distance : 0), *u = U + r * m, step = 0;
+        const double slack = distance < 0.1 ? fmin(9 * distance, 4e-3) : 0;
+        double best = 0, *u = U + r * m, step = 0;
         int pivot = -1;
         for (int j = r; j < n; ++j) {
             const double *column = rest + (int)order[j] * m, left = eg_dot(m, column, column);
-            if (left > best) best = left, pivot = j;
+            if (left > best && left > 1e-20 + slack * spans[(int)order[j]]) best = left, pivot = j;
         }
         if (pivot < 0) break;
         const int chosen = (int)order[pivot];
@@ -104,16 +107,16 @@ static void eg_back(int r, const double *R, double *b)
 }
 
 /* Solves M x + A'y = f and A x = g for k right-hand sides, where A may have dependent rows.
-   `given` is M, A, the rows' gaps and squared sizes, the columns' units, then each f and g.
-   `out` gets each x and least y. */
+   `given` is M, A, the rows' gaps, the squared sizes of the rows and columns, the columns' units,
+   then each f and g. `out` gets each x and least y. */
 static void eg_constrained_solve(int n, int m, int k, const double *given, double *out, double *work)
 {
-    const double *M = given, *A = M + n * n, *gaps = A + m * n, *sizes = gaps + m;
-    const double *units = sizes + m, *side = units + n;
+    const double *M = given, *A = M + n * n, *gaps = A + m * n, *rows = gaps + m;
+    const double *columns = rows + m, *units = columns + n, *side = units + n;
     double *W = work, *V = W + m * m, *R = V + m * m, *H = R + m * n, *order = H + n * n;
     double *v = order + n, *a = v + n, *scales = a + n;
-    const int live = eg_row_scales(n, m, A, sizes, units, scales);
-    const int r = eg_pivots(n, m, A, gaps, scales, units, W, order, R), dof = n - r;
+    const int live = eg_row_scales(n, m, A, rows, units, scales);
+    const int r = eg_pivots(n, m, A, gaps, scales, columns, W, order, R, v), dof = n - r;
 
     /* W combines the rows of A into r independent ones, and V spans the least multipliers. */
     for (int j = 0; j < r; ++j) {
