@@ -2,16 +2,25 @@ from . import biomech as biomech
 from . import inertia as inertia
 from . import measure as measure
 from . import models as models  # type: ignore[attr-defined]  # A checkout has it in models/.
+from . import shapes as shapes
 from . import testing as testing
+from .analysis.identification import identify as identify
+from .analysis.measurements import MeasuredForces as MeasuredForces
+from .analysis.measurements import MeasuredMotion as MeasuredMotion
+from .analysis.posterior import sample_posterior as sample_posterior
+from .analysis.regressor import regressor as regressor
 from .analysis.uncertainty import monte_carlo as monte_carlo
 from .analysis.verification import verify as verify
+from .codegen.export import generate as generate
 from .display.plotting import plot as plot
 from .display.report import report as report
 from .display.uncertainty import plot_bands as plot_bands
+from .display.uncertainty import plot_fit as plot_fit
 from .dynamics.equations import Equations as Equations
 from .dynamics.equations import derive as derive
 from .errors import EomgenError as EomgenError
 from .errors import EomgenWarning as EomgenWarning
+from .formats.mesh import mass_properties as mass_properties
 from .formats.osim import load_osim as load_osim
 from .formats.urdf import load_urdf as load_urdf
 from .model.bodies import Body as Body
@@ -19,6 +28,9 @@ from .model.bodies import ground as ground
 from .model.coercion import rotation as rotation
 from .model.constraints import Constraint as Constraint
 from .model.constraints import Rolling as Rolling
+from .model.contact import Contact as Contact
+from .model.contact import Friction as Friction
+from .model.contact import Limit as Limit
 from .model.drivers import Coupling as Coupling
 from .model.drivers import Prescribed as Prescribed
 from .model.drivers import Rate as Rate
@@ -36,13 +48,19 @@ from .model.joint_types import Weld as Weld
 from .model.loads import Actuator as Actuator
 from .model.loads import Damper as Damper
 from .model.loads import Force as Force
-from .model.loads import Path as Path
 from .model.loads import Potential as Potential
 from .model.loads import Spring as Spring
 from .model.loads import Torque as Torque
 from .model.markers import Marker as Marker
 from .model.markers import Range as Range
 from .model.model import Model as Model
+from .model.muscle_curves import MillardCurves as MillardCurves
+from .model.muscle_curves import ThelenCurves as ThelenCurves
+from .model.muscles import Muscle as Muscle
+from .model.paths import Path as Path
+from .model.paths import PathPoint as PathPoint
+from .model.paths import WrapCylinder as WrapCylinder
+from .model.paths import WrapSphere as WrapSphere
 from .model.symbols import Input as Input
 from .model.symbols import State as State
 from .model.symbols import t as t
@@ -50,12 +68,8 @@ from .runtime.actuation import actuation as actuation
 from .runtime.dynamics import Dynamics as Dynamics
 from .runtime.dynamics import compile as compile
 from .runtime.events import Event as Event
+from .runtime.impacts import impact as impact
 from .runtime.simulation import simulate as simulate
 from .runtime.trajectory import Trajectory as Trajectory
-from . import shapes as shapes
-from .model.contact import Contact as Contact
-from .model.contact import Friction as Friction
-from .model.contact import Limit as Limit
-from .runtime.impacts import impact as impact
 
 __version__: str

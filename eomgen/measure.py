@@ -17,8 +17,11 @@ from eomgen.model.bodies import Body, Frame, FrameLike, ground
 from eomgen.model.bodies import frame as _frame
 from eomgen.model.coercion import VectorLike
 from eomgen.model.constraints import Restraint
+from eomgen.model.contact import Contact
 from eomgen.model.joints import Joint
-from eomgen.model.loads import Load, Path
+from eomgen.model.loads import Load, extent, line
+from eomgen.model.muscles import Muscle
+from eomgen.model.paths import Path
 from eomgen.model.quantities import Jacobian, Quantity
 
 __all__ = [
@@ -29,11 +32,15 @@ __all__ = [
     "center_of_mass",
     "distance",
     "energy",
+    "fiber_length",
+    "fiber_velocity",
     "inertia",
     "jacobian",
     "kinetic_energy",
     "length",
     "linear_momentum",
+    "moment_arm",
+    "muscle_force",
     "orientation",
     "position",
     "potential_energy",
@@ -124,11 +131,38 @@ def distance(a: FrameLike, b: FrameLike) -> sp.Expr:
     return Quantity("distance", tuple(_frame(f, "Each end of distance()") for f in (a, b))).scalar()
 
 
-def length(path: Path) -> sp.Expr:
-    """The length of a Path."""
-    if not isinstance(path, Path):
-        raise ModelError(f"length() needs a Path, not {path!r}.")
-    return Quantity("length", (path,)).scalar()
+def length(path: Path | Muscle) -> sp.Expr:
+    """The length of a Path, or of a muscle with its tendon."""
+    if not isinstance(path, Path | Muscle):
+        raise ModelError(f"length() needs a Path or a Muscle, not {path!r}.")
+    return extent(path.on if isinstance(path, Muscle) else path)
+
+
+def moment_arm(path: Path | Muscle, about: Joint | sp.Expr) -> sp.Expr:
+    """The generalised force that a unit pull gives a one-axis joint, a coordinate or a speed.
+
+    It is -dL/dq, with the model's other coordinates held.
+    """
+    on = about if isinstance(about, sp.Derivative) else line(about, "The `about` of moment_arm()")
+    if isinstance(on, Path):
+        raise ModelError("moment_arm() takes the path first, and then a joint or a coordinate.")
+    symbol = on.coordinates[0] if isinstance(on, Joint) else on
+    return Quantity("moment_arm", (length(path), symbol)).scalar()
+
+
+def muscle_force(muscle: Muscle) -> sp.Expr:
+    """The tension in a muscle's tendon."""
+    return _of_muscle("muscle_force", muscle)
+
+
+def fiber_length(muscle: Muscle) -> sp.Expr:
+    """The length of a muscle's fibres."""
+    return _of_muscle("fiber_length", muscle)
+
+
+def fiber_velocity(muscle: Muscle) -> sp.Expr:
+    """The rate at which a muscle's fibres lengthen."""
+    return _of_muscle("fiber_velocity", muscle)
 
 
 def power(part: Load | Joint) -> sp.Expr:
@@ -181,16 +215,18 @@ def energy(of: Bodies = None) -> sp.Expr:
     return kinetic_energy(bodies) + potential_energy(bodies)
 
 
-def reaction(part: Joint | Restraint, axes: FrameLike = ground) -> Wrench:
+def reaction(part: Joint | Restraint | Contact, axes: FrameLike = ground) -> Wrench:
     """The `.force` and `.moment` that a joint or a constraint carries.
 
     For a joint it is all that the parent exerts on the child there, about the child's joint frame,
     with the actuators, springs and dampers on that joint but not those on a Path. For Rolling it is
     on the wheel, at the contact point. For a Constraint it is on the last of the model's bodies
-    that it acts on, at the frame that it names there, or else at that body's joint.
+    that it acts on, at the frame that it names there, or else at that body's joint. For a
+    Contact it is on `b`, at the centre of pressure.
     """
-    if not isinstance(part, Joint | Restraint):
-        raise ModelError(f"reaction() needs a joint or a constraint, not {part!r}.")
+    if not isinstance(part, Joint | Restraint | Contact):
+        hint = " Use its .effort." if hasattr(part, "effort") else ""
+        raise ModelError(f"reaction() needs a joint, constraint or contact, not {part!r}.{hint}")
     return _wrench(Quantity("reaction", (part, _axes(axes))))
 
 
@@ -206,6 +242,12 @@ def resultant(
         raise ModelError(f"resultant() needs loads, such as Force and Torque, not {loads!r}.")
     point = _point(ground if about is None else about)
     return _wrench(Quantity("resultant", (given, point, _axes(axes))))
+
+
+def _of_muscle(kind: str, muscle: Muscle) -> sp.Expr:
+    if not isinstance(muscle, Muscle):
+        raise ModelError(f"{kind}() needs a Muscle, not {muscle!r}.")
+    return Quantity(kind, (muscle,)).scalar()
 
 
 def _wrench(quantity: Quantity) -> Wrench:

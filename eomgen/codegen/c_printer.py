@@ -102,7 +102,9 @@ class CPrinter(Printer):
             start = self.reserve(given + node.data.results + node.data.scratch)
             self._results[node] = start + given
             self.helpers.add(node.data.name)
-            yield from self._fill("w", dict(enumerate(node.args, start)))
+            yield from self._fill(
+                "w", dict(enumerate(node.args, start)), range(start, start + given)
+            )
             yield Line(self.kernel(node.data, given, start))
             return
         name = self.names[node] = f"v{len(self.names)}"
@@ -115,16 +117,20 @@ class CPrinter(Printer):
 
     def _lines(self) -> Iterator[Line]:
         results = self.program.results
-        zeros = {i for i, result in enumerate(results) if not result}
-        if len(zeros) > 64:
-            yield Line(f"for (int i = 0; i < {len(results)}; ++i) out[i] = {self.zero};")
+        constants = {i: results[i] for i in self._stores.pop(None, ())}
+        yield from self._fill("out", constants, range(len(results)))
         yield from self.computed()
-        rest = (i for group in self._stores.values() for i in group)
-        yield from self._fill(
-            "out", {i: results[i] for i in rest if len(zeros) <= 64 or results[i]}
-        )
+        yield from self._fill("out", {i: results[i] for row in self._stores.values() for i in row})
 
-    def _fill(self, array: str, values: Mapping[int, Scalar]) -> Iterator[Line]:
+    def _fill(
+        self, array: str, values: Mapping[int, Scalar], span: range = range(0)
+    ) -> Iterator[Line]:
+        """Store values. Where many are zero, one loop clears the whole `span` first."""
+        if span and sum(not value for value in values.values()) > 64:
+            yield Line(
+                f"for (int i = {span.start}; i < {span.stop}; ++i) {array}[i] = {self.zero};"
+            )
+            values = {i: value for i, value in values.items() if value}
         for i, value in values.items():
             yield Line(f"{array}[{i}] = {self.operand(value)};", list(self.reads([value])))
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from eomgen.codegen import numpy_support
 from eomgen.codegen.backend import Array, Backend, Executable, flat_rows
+from eomgen.codegen.numpy_contact import contact_solve
 from eomgen.codegen.program import Program
 from eomgen.codegen.python_printer import FORMS, PythonPrinter
 from eomgen.graph.functions import FUNCTIONS
@@ -36,7 +37,7 @@ class _Interpreted(Executable):
     def __init__(self, program: Program) -> None:
         super().__init__(program)
         code = compile(PythonPrinter(program).source(), f"<eomgen {program.name}>", "exec")
-        on_arrays = dict(vars(numpy_support))
+        on_arrays: dict[str, Any] = vars(numpy_support) | {"contact_solve": contact_solve}
         on_floats = on_arrays | _FLOATS
         for namespace in (on_arrays, on_floats):
             exec(code, namespace)

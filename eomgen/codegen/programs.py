@@ -6,6 +6,7 @@ from eomgen.codegen.program import Program
 from eomgen.dynamics.derivation import Derivation
 from eomgen.dynamics.projection import projected
 from eomgen.dynamics.slopes import slopes
+from eomgen.dynamics.variables import Role
 from eomgen.graph.nodes import Node, Scalar
 
 
@@ -27,6 +28,8 @@ def program(
         "multipliers": d.constraints.multipliers,
         **extra,
     }
+    if v.forces and "forces" not in arguments and v.roles(results) & Role.CONTACT:
+        raise d.needs_stepping()
     chosen = {key: known[key] for key in arguments.split()}
     return Program(name, chosen, v.parameters, results, (len(results),) if shape is None else shape)
 

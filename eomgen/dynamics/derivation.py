@@ -11,7 +11,7 @@ from eomgen.dynamics.geometry import Geometry
 from eomgen.dynamics.kernels import constrained_solve
 from eomgen.dynamics.motion import Motion
 from eomgen.dynamics.variables import Role
-from eomgen.errors import LimitError, ModelError
+from eomgen.errors import LimitError, ModelError, listed
 from eomgen.graph.nodes import Node, Scalar
 from eomgen.graph.passes import Substitution
 from eomgen.model.bodies import Body
@@ -200,6 +200,14 @@ class Derivation:
         udot, multipliers = self.accelerations()
         unknowns = [*self.variables.udot, *self.constraints.multipliers]
         return Substitution(dict(zip(unknowns, [*udot, *multipliers], strict=True)))
+
+    def needs_stepping(self) -> ModelError:
+        rigid = listed(load.name for load in self.layout.loads if load.forces)
+        return ModelError(
+            f"This depends on the rigid forces of {rigid}, which only time stepping finds. Use "
+            "simulate(..., dt=) and read the trajectory; or make each smooth, with a `stiffness` "
+            "or `slip_speed`; or remove it."
+        )
 
     def landmarks(self) -> dict[Node, str]:
         """Name the nodes of `forcing` that have a physical meaning."""

@@ -9,16 +9,24 @@ from typing import TYPE_CHECKING, TypeAlias
 import sympy as sp
 from sympy.core.function import AppliedUndef
 
+from eomgen.dynamics import collision
+from eomgen.dynamics.muscles import Contraction
+from eomgen.dynamics.paths import path_length
 from eomgen.errors import ModelError
 from eomgen.graph.derivatives import Tangent, jacobian
 from eomgen.graph.lowering import Lowering
 from eomgen.graph.nodes import Scalar, divide
 from eomgen.graph.passes import Substitution
 from eomgen.model.bodies import Body, Frame, ground
+from eomgen.model.contact import Contact
 from eomgen.model.joints import Joint
-from eomgen.model.loads import Effort, Load, Path, Push
+from eomgen.model.loads import Effort, Load, Push
+from eomgen.model.muscles import Muscle
 from eomgen.model.parts import Part
+from eomgen.model.paths import Path
 from eomgen.model.quantities import Measure
+from eomgen.model.shapes import Shape
+from eomgen.model.symbols import t
 from eomgen.spatial.algebra import Inertia, Pose, Twist, Wrench
 from eomgen.spatial.vectors import ZERO, Vector
 
@@ -70,11 +78,42 @@ def distance(m: Motion, a: Frame, b: Frame) -> list[Scalar]:
 
 
 def length(m: Motion, path: Path) -> list[Scalar]:
-    return [m.lower(path.length())]
+    return [path_length(m, path)]
+
+
+def moment_arm(m: Motion, length: sp.Expr, about: sp.Expr) -> list[Scalar]:
+    speed = about in m.layout.u
+    return [-m.lower((length.diff(t) if speed else length).diff(about))]
+
+
+def muscle_force(m: Motion, muscle: Muscle) -> list[Scalar]:
+    return [Contraction(m, muscle).force]
+
+
+def fiber_length(m: Motion, muscle: Muscle) -> list[Scalar]:
+    return [Contraction(m, muscle).fiber_length]
+
+
+def fiber_velocity(m: Motion, muscle: Muscle) -> list[Scalar]:
+    return [Contraction(m, muscle).fiber_velocity]
+
+
+def activation_rate(m: Motion, muscle: Muscle) -> list[Scalar]:
+    return [Contraction(m, muscle).activation_rate]
+
+
+def tendon_strain_rate(m: Motion, muscle: Muscle) -> list[Scalar]:
+    return [Contraction(m, muscle).strain_rate]
 
 
 def relative_angle(m: Motion, joint: Joint) -> list[Scalar]:
     return m.geometry.coordinates[joint]
+
+
+def touch(m: Motion, a: Shape, b: Shape, corner: int) -> list[Scalar]:
+    gap, normal, point = collision.nearest(m, a, b, corner)
+    velocity = twist_at(m, b.frame, point).linear - twist_at(m, a.frame, point).linear
+    return [gap, *normal, *point, *velocity]
 
 
 def center_of_mass(m: Motion, of: Bodies, axes: Frame) -> Vector:
@@ -147,6 +186,8 @@ def _rate_by_motion(m: Motion, along: sp.Expr) -> Scalar:
 
 
 def reaction(m: Motion, part: Part, axes: Frame) -> list[Scalar]:
+    if isinstance(part, Contact):
+        return _wrench_in(m, axes, collision.contact_reaction(m, part))
     return _wrench_in(m, axes, m.reaction(part))
 
 

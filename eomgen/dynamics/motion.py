@@ -139,7 +139,7 @@ class TimeDerivative(Tangent):
                 return self._motion.lower(self._motion.layout.rates[node.data])
             finally:
                 self._open.remove(node)
-        if role & (Role.INPUT | Role.ACCELERATION | Role.MULTIPLIER):
+        if role & (Role.INPUT | Role.ACCELERATION | Role.MULTIPLIER | Role.CONTACT):
             cure = " Make it a State, and its rate the Input." if role is Role.INPUT else ""
             raise ModelError(f"The rate of {name_of(node.data)!r} is not known.{cure}")
         return 0

@@ -17,6 +17,8 @@ def slopes(d: Derivation, values: Sequence[Scalar], by: Sequence[Node]) -> list[
     unknowns = [*d.variables.udot, *d.constraints.multipliers]
     rows = jacobian(values, by)
     if by and not variables(values).isdisjoint(unknowns):
+        if d.variables.forces:
+            raise d.needs_stepping()
         columns = zip(*jacobian(balance(d), by), strict=True)
         changes = d.solve([[-entry for entry in column] for column in columns])
         for row, weights in zip(rows, jacobian(values, unknowns), strict=True):

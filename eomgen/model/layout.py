@@ -58,6 +58,7 @@ class Layout:
         self.z = [state for state, _ in rates]
 
         self._known = {ground, *self.carrier, *model.parts, *self.owner, *self.inputs, *self.z}
+        self._known.update(self.forces)
         parameters = set(model.gravity.free_symbols)
         for item in (*model.parts_of(Part), *model.bodies):
             held = list(mentions(item))
@@ -71,7 +72,10 @@ class Layout:
     @property
     def names(self) -> set[str]:
         """The names of all the model's symbols."""
-        return {name_of(x) for x in (t, *self.owner, *self.inputs, *self.z, *self.parameters)}
+        return {
+            name_of(x)
+            for x in (t, *self.owner, *self.inputs, *self.z, *self.parameters, *self.forces)
+        }
 
     def strangers(
         self, title: str, held: Iterable[Any], also: Container[Any] = ()
@@ -142,6 +146,8 @@ class Layout:
                     roles[name_of(symbol)].append(f"a {kind} of {joint.name!r}")
         for symbol in (*self.inputs, *self.z):
             roles[symbol.name].append("an input" if isinstance(symbol, Input) else "a state")
+        for symbol in self.forces:
+            roles[symbol.name].append("a contact force")
         for symbol in self.parameters:
             roles[name_of(symbol)].append(f"the parameter {sp.srepr(symbol)}")
         for name, uses in roles.items():

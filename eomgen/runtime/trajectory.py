@@ -12,6 +12,8 @@ import numpy as np
 from eomgen.codegen.backend import Array
 from eomgen.errors import UnknownNameError, did_you_mean
 from eomgen.files import PathLike, replacing, spreadsheet_text
+from eomgen.measure import reaction
+from eomgen.model.contact import Contact, Friction, Limit
 from eomgen.model.symbols import name_of
 from eomgen.runtime.function import Function
 from eomgen.runtime.inputs import Inputs
@@ -21,9 +23,10 @@ from eomgen.runtime.problem import Runs
 class Trajectory:
     """States `y` at the times `t`: (time, state), or (member, time, state) for an ensemble.
 
-    `trajectory[name]` gives a state, input or output; `trajectory[expression]` evaluates any
-    expression of measures along the motion. `events` lists what happened, for each member if there
-    are several. `ok` marks the members that finished, and `failures` says why others did not.
+    `trajectory[name]` gives a state, input, output or contact force; `trajectory[expression]`
+    evaluates any expression of measures along the motion. `events` lists what happened, for each
+    member if there are several. `ok` marks the members that finished, and `failures` says why
+    others did not.
     """
 
     def __init__(self, inputs: Inputs, runs: Runs, outputs: Mapping[str, Function]) -> None:
@@ -50,8 +53,16 @@ class Trajectory:
 
     @property
     def names(self) -> list[str]:
-        """The states, inputs and outputs."""
-        return [*self.state_names, *self.input_names, *self.outputs]
+        """The states, inputs and outputs, and each contact, limit and dry friction."""
+        return [
+            *dict.fromkeys([*self.state_names, *self.input_names, *self.outputs, *self._contacts])
+        ]
+
+    @cached_property
+    def _contacts(self) -> dict[str, Any]:
+        parts = self.dynamics._layout.loads
+        found = {x.name: x.effort for x in parts if isinstance(x, Limit | Friction)}
+        return {x.name: reaction(x).force for x in parts if isinstance(x, Contact)} | found
 
     @cached_property
     def inputs(self) -> Array:
@@ -74,6 +85,8 @@ class Trajectory:
             return self.y[..., self.state_names.index(key)]
         if key in self.input_names:
             return self.inputs[..., self.input_names.index(key)]
+        if key in self._contacts:
+            return self[self._contacts[key]]
         if key == "t":
             return self.t
         layout = self.dynamics._layout

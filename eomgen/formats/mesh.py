@@ -1,0 +1,69 @@
+"""Mass properties of a uniform solid, from a file of its surface."""
+
+import os
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from eomgen.errors import ArgumentError, FileError, import_extra
+from eomgen.files import PathLike
+
+
+class MassProperties(NamedTuple):
+    """In the order that `Body` takes them: `Body("link", *mass_properties(...))`."""
+
+    mass: float
+    com: NDArray[np.float64]
+    inertia: NDArray[np.float64]  # About the mass centre, in the mesh's axes.
+
+
+def mass_properties(path: PathLike, density: float, scale: float = 1) -> MassProperties:
+    """Return the mass, mass centre and inertia of the solid inside a closed mesh.
+
+    The file is STL, OBJ, PLY, OFF or glTF. `density` is in kg/m³, and `scale` is the metres in one
+    of the file's units: 0.001 for millimetres.
+    """
+    for name, value in {"density": density, "scale": scale}.items():
+        if not isinstance(value, int | float | np.number) or not 0 < value < np.inf:
+            raise ArgumentError(f"`{name}` must be a positive number, not {value!r}.")
+    mesh = _closed(path)
+    center = mesh.bounds.mean(axis=0)  # Far from the origin, the integrals would lose digits.
+    mesh.apply_translation(-center)
+    return MassProperties(
+        float(mesh.volume * density * scale**3),
+        (mesh.center_mass + center) * scale,
+        mesh.moment_inertia * density * scale**5,
+    )
+
+
+def _closed(path: PathLike) -> Any:
+    trimesh, where = import_extra("trimesh", "mesh"), repr(os.fspath(path))
+    if not Path(path).is_file():
+        raise FileError(f"There is no file {where}. Check its name and folder.")
+    try:
+        loaded = trimesh.load_mesh(path, skip_materials=True)
+        # Files repeat a vertex wherever its normal or texture jumps. This joins them again.
+        mesh = trimesh.Trimesh(loaded.vertices, loaded.faces)
+    except Exception as error:  # Each of trimesh's readers fails in its own way.
+        raise FileError(f"{where} cannot be read as a mesh: {error}. Save it as STL.") from error
+    if mesh.is_empty or not len(mesh.faces):
+        raise FileError(f"{where} holds no triangles. Save the solid's surface as STL.")
+    _, uses = np.unique(mesh.edges_sorted, axis=0, return_counts=True)
+    if open_edges := int((uses % 2).sum()):
+        raise FileError(
+            f"{where} is not closed, so it has no inside: {open_edges} edges border a hole. "
+            "Fill the holes in a mesh editor."
+        )
+    forward, backward = (
+        np.unique(e, axis=0, return_counts=True) for e in (mesh.edges, mesh.edges[:, ::-1])
+    )
+    if not all(map(np.array_equal, forward, backward)):
+        raise FileError(f"{where} has faces that point inward. Recalculate its normals.")
+    with np.errstate(invalid="ignore", divide="ignore"):
+        if mesh.volume < 0:  # Wholly inside out, as a mirrored part is.
+            mesh.invert()
+        if not mesh.volume > 1e-12 * mesh.scale**3:
+            raise FileError(f"{where} encloses no volume. Give the surface a thickness.")
+    return mesh

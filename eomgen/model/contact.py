@@ -1,0 +1,244 @@
+"""Contact, joint limits and dry friction.
+
+Each is rigid unless told how to yield. A rigid one is a load whose force is an unknown function of
+time, so both derivations and every measure treat the two kinds alike.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from dataclasses import KW_ONLY, dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import sympy as sp
+
+from eomgen.errors import ModelError
+from eomgen.model import coercion
+from eomgen.model.bodies import ground
+from eomgen.model.coercion import ScalarLike
+from eomgen.model.loads import Effort, LineLoad, Load, Push, extent
+from eomgen.model.quantities import Quantity
+from eomgen.model.shapes import Box, Plane, Point, Shape, size
+from eomgen.model.symbols import t, time_function
+
+SLIP_SPEED = sp.Rational(1, 1000)
+
+
+class Touch(NamedTuple):
+    """One place where two shapes may meet. Vectors are in ground axes."""
+
+    gap: sp.Expr  # Negative where they overlap.
+    normal: sp.ImmutableMatrix  # From a to b.
+    point: sp.ImmutableMatrix
+    velocity: sp.ImmutableMatrix  # Of b's material there, less that of a's.
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Contact(Load):
+    """Keeps the shapes `a` and `b` apart, with Coulomb `friction`.
+
+    It is rigid, with Newton's `restitution`, unless it has a `stiffness` k. An overlap d then gives
+    Hunt and Crossley's force k d^`exponent` (1 + 1.5 `dissipation` d'), which never pulls, and
+    friction that builds up smoothly over `slip_speed`.
+    """
+
+    a: Any
+    b: Any
+    friction: ScalarLike = 0
+    restitution: ScalarLike = 0
+    _: KW_ONLY
+    stiffness: ScalarLike = None
+    dissipation: ScalarLike = None
+    exponent: ScalarLike = None
+    slip_speed: ScalarLike = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        pair = self.a, self.b
+        if not all(isinstance(shape, Shape) for shape in pair):
+            raise ModelError(f"{self.title} needs two shapes, such as eomgen.shapes.Sphere(...).")
+        if self.a.frame.body is self.b.frame.body:
+            raise ModelError(f"{self.title} has both its shapes on {self.a.frame.body.name!r}.")
+        kinds = [type(shape) for shape in pair]
+        if kinds in ([Plane, Plane], [Point, Point]) or (Box in kinds and Plane not in kinds):
+            raise ModelError(
+                f"{self.title} cannot have a {kinds[0].__name__} meet a {kinds[1].__name__}. Any "
+                "solid meets a Plane, and a Sphere or Capsule meets a Point, Sphere or Capsule."
+            )
+        self._coerce("friction", size)
+        _settle(self, dissipation=0, exponent=sp.Rational(3, 2), slip_speed=SLIP_SPEED)
+
+    @cached_property
+    def touches(self) -> tuple[Touch, ...]:
+        """One for each corner of a solid on a plane, and otherwise one."""
+        solids = [shape for shape in (self.a, self.b) if not isinstance(shape, Plane)]
+        found = []
+        for k in range(len(solids[0].corners) if len(solids) == 1 else 1):
+            values = Quantity("touch", (self.a, self.b, k)).matrix(10)
+            found.append(Touch(values[0], values[1:4, 0], values[4:7, 0], values[7:, 0]))
+        return tuple(found)
+
+    @cached_property
+    def forces(self) -> tuple[sp.Expr, ...]:
+        if self.stiffness is not None:
+            return ()
+        count = len(self.touches)
+        stems = [f"{self.name}_{k + 1}" for k in range(count)] if count > 1 else [self.name]
+        return tuple(time_function(f"{stem}_f{axis}") for stem in stems for axis in "xyz")
+
+    def force_at(self, k: int) -> sp.ImmutableMatrix:
+        """Return the whole force on b at one of the `touches`."""
+        if self.forces:
+            return sp.ImmutableMatrix(self.forces[3 * k : 3 * k + 3])
+        touch = self.touches[k]
+        return self._losses(touch) + touch.normal * _elastic(self, touch.gap, self.exponent).value
+
+    def actions(self) -> Iterator[Push | Effort]:
+        for k, touch in enumerate(self.touches):
+            if not self.forces:
+                yield _elastic(self, touch.gap, self.exponent)
+            force = self.force_at(k) if self.forces else self._losses(touch)
+            yield Push(self.b.frame, touch.point, ground.origin, force)
+            yield Push(self.a.frame, touch.point, ground.origin, -force)
+
+    def _losses(self, touch: Touch) -> sp.ImmutableMatrix:
+        elastic, rate = (
+            _elastic(self, touch.gap, self.exponent).value,
+            touch.normal.dot(touch.velocity),
+        )
+        extra, slip = _damping(self, rate), touch.velocity - touch.normal * rate
+        grip = self.friction * elastic * (1 + extra) / sp.sqrt(slip.dot(slip) + self.slip_speed**2)
+        return touch.normal * (elastic * extra) - slip * grip
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Limit(LineLoad):
+    """Keeps a joint, a coordinate or a Path's length between `lower` and `upper`, where given.
+
+    It is rigid, with Newton's `restitution`, unless it has a `stiffness` k. An excess d then gives
+    the effort k d (1 + 1.5 `dissipation` d'), which never pulls.
+    """
+
+    lower: ScalarLike = None
+    upper: ScalarLike = None
+    _: KW_ONLY
+    restitution: ScalarLike = 0
+    stiffness: ScalarLike = None
+    dissipation: ScalarLike = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for field, endless in (("lower", -math.inf), ("upper", math.inf)):
+            if getattr(self, field) in (None, endless):
+                self._set(field, None)
+            else:
+                self._coerce(field, coercion.scalar)
+                self._coerce(field, coercion.constant)
+        if not self.gaps:
+            raise ModelError(f"{self.title} limits nothing. Give it `lower`, `upper` or both.")
+        if len(self.gaps) == 2 and (self.upper - self.lower).is_negative:
+            raise ModelError(f"{self.title} runs from {self.lower} to {self.upper}. Swap them.")
+        _settle(self, dissipation=0)
+
+    @property
+    def gaps(self) -> dict[int, sp.Expr]:
+        """The room left at each stop, by the sense in which that stop pushes."""
+        stops = ((1, self.lower), (-1, self.upper))
+        return {sense: sense * (extent(self.on) - x) for sense, x in stops if x is not None}
+
+    @cached_property
+    def forces(self) -> tuple[sp.Expr, ...]:
+        return (time_function(self.name),) if self.stiffness is None else ()
+
+    @property
+    def effort(self) -> sp.Expr:
+        """What it exerts: positive at the lower stop, and negative at the upper."""
+        if self.forces:
+            return self.forces[0]
+        return sp.Add(*(sense * x.value for sense in self.gaps for x in self._stop(sense)))
+
+    def actions(self) -> Iterator[Effort]:
+        if self.forces:
+            yield Effort(extent(self.on), self.effort)
+        else:
+            yield from (action for sense in self.gaps for action in self._stop(sense))
+
+    def _stop(self, sense: int) -> list[Effort]:
+        gap = self.gaps[sense]
+        elastic = _elastic(self, gap, sp.S.One)
+        return [elastic, Effort(gap, elastic.value * _damping(self, gap.diff(t)))]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Friction(LineLoad):
+    """Dry friction on a joint, a coordinate or a Path: it sticks until it takes `strength`.
+
+    With a `slip_speed` it never sticks, and builds up smoothly over that speed.
+    """
+
+    strength: ScalarLike
+    _: KW_ONLY
+    slip_speed: ScalarLike = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._coerce("strength", coercion.scalar)
+        if self.strength.is_negative:
+            raise ModelError(f"{self.title} has a negative strength.")
+        if self.slip_speed is not None:
+            self._coerce("slip_speed", _above_zero)
+
+    @cached_property
+    def forces(self) -> tuple[sp.Expr, ...]:
+        return (time_function(self.name),) if self.slip_speed is None else ()
+
+    @property
+    def effort(self) -> sp.Expr:
+        """What it exerts, in the sense of an actuator's effort."""
+        if self.forces:
+            return self.forces[0]
+        speed = extent(self.on).diff(t)
+        return -self.strength * speed / sp.sqrt(speed**2 + self.slip_speed**2)
+
+    def actions(self) -> Iterator[Effort]:
+        yield Effort(extent(self.on), self.effort)
+
+
+def _settle(part: Contact | Limit, **defaults: ScalarLike) -> None:
+    """Check that a part is wholly rigid or wholly compliant, and fill in the latter's defaults."""
+    part._coerce("restitution", size)
+    if (part.restitution - 1).is_positive:
+        raise ModelError(f"{part.title} has a restitution above 1, which would create energy.")
+    if part.stiffness is None:
+        if given := [field for field in defaults if getattr(part, field) is not None]:
+            raise ModelError(f"{part.title} is rigid, so it has no `{given[0]}`. Give a stiffness.")
+        return
+    if part.restitution != 0:
+        raise ModelError(f"{part.title} has a stiffness. Give it `dissipation`, not `restitution`.")
+    part._coerce("stiffness", _above_zero)
+    for field, default in defaults.items():
+        part._set(field, default if getattr(part, field) is None else getattr(part, field))
+        part._coerce(field, size if field == "dissipation" else _above_zero)
+
+
+def _above_zero(value: ScalarLike, what: str) -> sp.Expr:
+    if (expression := size(value, what)) == 0:
+        raise ModelError(f"{what} must be above zero.")
+    return expression
+
+
+def _elastic(part: Contact | Limit, gap: sp.Expr, exponent: sp.Expr) -> Effort:
+    def beyond(value: sp.Expr) -> sp.Expr:
+        return sp.Piecewise((part.stiffness * value, sp.Lt(gap, 0, evaluate=False)), (0, True))
+
+    return Effort(
+        gap, beyond((-gap) ** exponent), beyond((-gap) ** (exponent + 1) / (exponent + 1))
+    )
+
+
+def _damping(part: Contact | Limit, rate: sp.Expr) -> sp.Expr:
+    """Return the share that damping adds to the elastic force, given the rate of the gap."""
+    share = -3 * part.dissipation * rate / 2
+    return share if share == 0 else sp.Max(share, -1, evaluate=False)
