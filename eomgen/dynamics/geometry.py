@@ -4,6 +4,7 @@ Couplings, prescribed motion and absolute angles all end here. This is all that 
 derivations share.
 """
 
+from collections.abc import Iterable
 from functools import cache
 from typing import NamedTuple
 
@@ -38,7 +39,8 @@ class Template(NamedTuple):
 
 
 class Geometry:
-    def __init__(self, layout: Layout) -> None:
+    def __init__(self, layout: Layout, kinematics: Iterable[sp.Expr] = ()) -> None:
+        """`kinematics` is q', for coordinates that belong to no joint."""
         self.layout = layout
         self.variables = v = Variables(
             layout.q, layout.u, layout.z, layout.inputs, layout.parameters, layout.forces
@@ -55,7 +57,7 @@ class Geometry:
         self.poses: dict[Joint, Pose] = {}
         self._frames: dict[Frame, Pose] = {}
         angles = AbsoluteAngles(self)
-        rates: dict[sp.Expr, Scalar] = {}
+        rates = dict(zip(layout.q, self.lower.each(kinematics), strict=False))
         for joint, template in self.templates.items():
             q = [v.of[symbol] for symbol in joint.coordinates]
             if isinstance(joint, Revolute) and joint.absolute:

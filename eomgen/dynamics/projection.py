@@ -25,7 +25,9 @@ def projected(d: Derivation) -> tuple[list[Scalar], Scalar]:
 
 def displacement(d: Derivation, shift: Sequence[Scalar]) -> list[Scalar]:
     """Return N times a vector that is laid out like the speeds."""
-    return Substitution(dict(zip(d.variables.u, shift, strict=True))).each(d.qdot)
+    moved = Substitution(dict(zip(d.variables.u, shift, strict=True))).each(d.qdot)
+    drift = Substitution(dict.fromkeys(d.variables.u, 0)).each(d.qdot)  # Only SymPy's may have any.
+    return [a - b for a, b in zip(moved, drift, strict=True)]
 
 
 def normalised(d: Derivation, q: Sequence[Scalar]) -> list[Scalar]:

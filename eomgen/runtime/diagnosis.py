@@ -13,6 +13,7 @@ from eomgen.codegen.programs import flat, program
 from eomgen.dynamics.derivation import Derivation
 from eomgen.dynamics.elimination import moves_no_inertia
 from eomgen.dynamics.newton_euler import NewtonEuler
+from eomgen.graph.passes import Substitution
 
 if TYPE_CHECKING:
     from eomgen.runtime.dynamics import Dynamics
@@ -65,4 +66,5 @@ def _inertias(d: Derivation) -> Program:
         rows.append([d.articulated_bodies.pivots[i] for i in range(n)])
     else:
         rows += [*d.mass_matrix, *d.constraints.matrix]
-    return program(d, "inertias", "t y", flat(rows), (len(rows), n))
+    ordinary = Substitution(dict.fromkeys(d.variables.inputs, 0.7))  # SymPy's M may hold inputs.
+    return program(d, "inertias", "t y", ordinary.each(flat(rows)), (len(rows), n))
