@@ -12,6 +12,8 @@ from .analysis.regressor import regressor as regressor
 from .analysis.uncertainty import monte_carlo as monte_carlo
 from .analysis.verification import verify as verify
 from .codegen.export import generate as generate
+from .display.animation import animate as animate
+from .display.diagram import free_body_diagram as free_body_diagram
 from .display.plotting import plot as plot
 from .display.report import report as report
 from .display.uncertainty import plot_bands as plot_bands

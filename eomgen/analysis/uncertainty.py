@@ -39,12 +39,12 @@ def monte_carlo(
 ) -> Bands:
     """Call `function(values, **data)` on random draws, and return the spread of what it gives.
 
-    `parameters` maps names or symbols to distributions of scipy.stats, or a tuple of them to a joint
+    `parameters` maps names or symbols to distributions of scipy.stats, or a tuple to a joint
     distribution; `values` has a draw of each, by name. `noise` maps names to pairs of an array or
     TimeSeries and its noise's standard deviation; `data` has a noisy copy of each. The function
     returns an array, a mapping of them, a TimeSeries or a Trajectory.
 
-    With `batch`, it is given up to so many members at once along a first axis, and answers likewise.
+    With `batch`, it is given up to so many members along a first axis, and answers likewise.
     The result depends on the `seed`, and not on the `executor`.
     """
     if not callable(function):

@@ -1,86 +1,127 @@
-"""Plots of error bands."""
+"""Plots of error bands, of posteriors and of fits."""
 
-from __future__ import annotations
-
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 
 from eomgen.analysis.bands import Bands
+from eomgen.analysis.fit import Fit
+from eomgen.analysis.measurements import names_in
+from eomgen.analysis.posterior import Posterior
+from eomgen.display.figures import literal, new_figure, saved
 from eomgen.errors import ArgumentError, LimitError
-from eomgen.model.symbols import name_of
+from eomgen.files import PathLike
 from eomgen.runtime.arrays import finite
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
-MAX_PANELS = 60
+MAX_PANELS = 64
 
 
 def plot_bands(
-    bands: Bands, names: Any = None, *, level: float = 0.95, t: Any = None, ax: Any = None
+    bands: Bands,
+    path: PathLike | None = None,
+    *,
+    names: Any = None,
+    level: float = 0.95,
+    t: Any = None,
 ) -> Figure:
-    """Draw each output's median in the band that holds `level` of the members, and return the figure.
+    """Plot each output's median in the band that holds `level` of the members, as `plot` would.
 
-    A lone number is drawn as a histogram. `t` gives times to outputs that came with none. `ax` is
-    Matplotlib axes for each name, or one for all.
+    A lone number is drawn as a histogram, and a posterior's unknowns also pair by pair. `t` gives
+    times to outputs that came with none.
     """
     if not isinstance(bands, Bands):
-        raise ArgumentError(f"This needs what monte_carlo() returns, not {bands!r:.200}.")
-    chosen = bands.names if names is None else names if isinstance(names, list | tuple) else [names]
-    chosen = [name_of(name) for name in chosen]
-    ends = [bands.interval(name, level) for name in chosen]
+        raise ArgumentError(
+            f"This needs the result of monte_carlo() or sample_posterior(), not {bands!r:.200}."
+        )
+    chosen = bands.names if names is None else names_in(names)
+    if isinstance(bands, Posterior):
+        return saved(_pairs(bands, chosen, level, path), path)
     times = bands.t if t is None else finite(t, "`t`")
-    for name, (lower, _) in zip(chosen, ends, strict=True):
+    ends = {name: bands.interval(name, level) for name in chosen}
+    for name, (lower, _) in ends.items():
         if times is not None and lower.ndim and times.shape != lower.shape[:1]:
             raise ArgumentError(f"`t` needs a time for each of the {len(lower)} rows of {name!r}.")
-    figure, panels = _panels(len(chosen), ax)
-    for name, (lower, upper), axes in zip(chosen, ends, panels, strict=True):
-        label = _plain(f"{name} ({bands.units[name]})" if bands.units[name] else name)
+    columns = 1 if len(chosen) <= 3 else 2 if len(chosen) <= 8 else 4
+    figure, grid = _grid(path, -(-len(chosen) // columns), columns, 2 + 3.5 * columns)
+    for axes in grid.flat[len(chosen) :]:
+        axes.remove()
+    for (name, (lower, upper)), axes in zip(ends.items(), grid.flat, strict=False):
+        label = literal(f"{name} ({bands.units[name]})" if bands.units[name] else name)
         if not lower.ndim:
-            axes.hist(bands[name][bands.ok], bins=40, alpha=0.7, label=label)
-            axes.axvspan(lower, upper, color="0.85", zorder=0)
+            _histogram(axes, bands, name, level)
             axes.set(xlabel=label, ylabel="members")
             continue
         x, median = np.arange(len(lower)) if times is None else times, bands.median(name)
         for index in np.ndindex(lower.shape[1:]):
-            (line,) = axes.plot(x, median[:, *index], label=_plain(_entry(name, index)))
+            (line,) = axes.plot(x, median[:, *index], label=str(list(index)))
             colour = line.get_color()
             axes.fill_between(x, lower[:, *index], upper[:, *index], color=colour, alpha=0.25, lw=0)
-        several = len(axes.lines) > 1
-        axes.set_xlabel("sample" if times is None else "t (s)")
-        axes.set_ylabel("" if panels.count(axes) > 1 else label)
-        if several:
+        axes.set(xlabel="sample" if times is None else "t (s)", ylabel=label)
+        if 1 < len(axes.lines) <= 12:
             axes.legend(fontsize="small")
     failed = f"; {len(bands.failures)} more failed" if bands.failures else ""
-    title = f"{100 * level:g}% of {bands.ok.sum()} members{failed}"
-    panels[0].set_title(title, loc="left", fontsize="small")
+    figure.suptitle(f"{100 * level:g}% of {bands.ok.sum()} members{failed}", fontsize="medium")
+    return saved(figure, path)
+
+
+def plot_fit(fit: Fit, path: PathLike | None = None, *, names: Any = None) -> Figure:
+    """Plot each trial's channels, or those in `names`, with the fitted model and the residuals."""
+    if not isinstance(fit, Fit):
+        raise ArgumentError(f"This needs the result of identify(), not {fit!r:.200}.")
+    rows = [(k, name) for k, trial in enumerate(fit.trials) for name in trial.channels]
+    if names is not None:
+        for name in set(names_in(names)) - {name for _, name in rows}:
+            raise ArgumentError(f"No trial measured {name!r}. Name some of their channels.")
+        rows = [(k, name) for k, name in rows if name in names_in(names)]
+    figure, grid = _grid(path, len(rows), 2, 9)
+    for (k, name), (left, right) in zip(rows, grid, strict=True):
+        trial = fit.trials[k]
+        channel = trial.channels[name]
+        x = np.arange(len(channel.values)) if trial.t is None else trial.t
+        tables = channel.values, fit.predicted[k][name], fit.residuals[k][name]
+        columns = (table.reshape(len(x), -1).T for table in tables)
+        for i, (measured, predicted, residual) in enumerate(zip(*columns, strict=True)):
+            left.plot(x, measured, ".", color=f"C{i}", markersize=3, label="measured")
+            left.plot(x, predicted, color="black", linewidth=1, label="fitted")
+            right.plot(x, residual, ".", color=f"C{i}", markersize=3)
+        right.axhline(0, color="black", linewidth=1)
+        label = literal(f"{name}, trial {k}" if len(fit.trials) > 1 else name)
+        left.set(xlabel="sample" if trial.t is None else "t (s)", ylabel=label)
+        right.set(xlabel=left.get_xlabel(), ylabel="measured - fitted")
+    grid[0, 0].legend(handles=list(grid[0, 0].lines[:2]), fontsize="small")
+    return saved(figure, path)
+
+
+def _pairs(posterior: Posterior, names: list[str], level: float, path: PathLike | None) -> Figure:
+    samples = [posterior[name] for name in names]
+    figure, grid = _grid(path, len(names), len(names), 1.5 + 2.2 * len(names))
+    for (i, j), axes in np.ndenumerate(grid):
+        if j > i:
+            axes.remove()
+            continue
+        if i == j:
+            _histogram(axes, posterior, names[i], level)
+        else:
+            axes.hist2d(samples[j], samples[i], bins=40, cmap="Blues")
+        axes.locator_params(nbins=3)
+        axes.set_xlabel(literal(names[j]) if i == len(names) - 1 else "")
+        axes.set_ylabel("samples" if i == j else literal(names[i]) if j == 0 else "")
     return figure
 
 
-def _panels(count: int, ax: Any) -> tuple[Figure, list[Any]]:
-    if not count:
-        raise ArgumentError("There is nothing to draw. Give at least one name.")
-    if ax is not None:
-        given = list(np.ravel(ax))
-        if len(given) not in (1, count):
-            raise ArgumentError(f"`ax` must be one set of axes, or {count}: one for each plot.")
-        return given[0].figure, given * (count // len(given))
-    if count > MAX_PANELS:
-        raise LimitError(f"That is {count} plots, and the limit is {MAX_PANELS}. Name fewer.")
-    import matplotlib.pyplot as plt
-
-    columns = 1 if count <= 3 else 2 if count <= 8 else 4
-    rows = -(-count // columns)
-    figure = plt.figure(figsize=(2.5 + 3.5 * columns, 1 + 2 * rows), layout="constrained")
-    return figure, [figure.add_subplot(rows, columns, i + 1) for i in range(count)]
+def _histogram(axes: Axes, bands: Bands, name: str, level: float) -> None:
+    lower, upper = bands.interval(name, level)
+    axes.hist(bands[name][bands.ok], bins=40)
+    axes.axvspan(float(lower), float(upper), color="0.9", zorder=0)
 
 
-def _entry(name: str, index: Sequence[int]) -> str:
-    return f"{name}[{','.join(map(str, index))}]" if index else name
-
-
-def _plain(text: str) -> str:
-    """Keep Matplotlib from reading a name as mathematics."""
-    return text.replace("$", r"\$")
+def _grid(path: PathLike | None, rows: int, columns: int, width: float) -> tuple[Figure, Any]:
+    if not rows:
+        raise ArgumentError("There is nothing to plot. Give at least one name.")
+    if rows * columns > MAX_PANELS:
+        raise LimitError(f"A plot holds at most {MAX_PANELS} panels. Choose some with `names`.")
+    figure = new_figure(path, width, 1 + 2 * rows)
+    figure.set_layout_engine("constrained")
+    return figure, figure.subplots(rows, columns, squeeze=False)
