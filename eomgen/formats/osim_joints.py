@@ -42,6 +42,9 @@ class _Move(NamedTuple):
     amount: sp.Expr
 
 
+_Moves = tuple[list[_Move], list[_Move]]  # The turns, and the slides.
+
+
 def coordinates_of(joint: Element) -> list[Element]:
     return items(joint, "coordinates") or items(joint, "CoordinateSet", "objects")
 
@@ -54,11 +57,11 @@ def read_joints(document: Document) -> list[Joint]:
     for element, (parent, child) in ends.items():
         with blaming(element):
             q = [_coordinate(document, coordinate) for coordinate in coordinates_of(element)]
-            turns, slides = _moves(element, q)
+            moves = _moves(element, q)
             joints.append(
-                _inverted(name_of(element), child, parent, q, turns, slides)
+                _inverted(name_of(element), child, parent, q, moves)
                 if element in inward
-                else _simplest(name_of(element), parent, child, q, turns, slides)
+                else _simplest(name_of(element), parent, child, q, moves)
             )
     return joints
 
@@ -112,7 +115,7 @@ def _inward(document: Document, ends: dict[Element, tuple[Frame, Frame]]) -> set
     return inward
 
 
-def _moves(joint: Element, q: list[sp.Expr]) -> tuple[list[_Move], list[_Move]]:
+def _moves(joint: Element, q: list[sp.Expr]) -> _Moves:
     """Return the turns and the slides, leaving out those that are always zero."""
     if kind(joint) == "customjoint":
         return _transform(joint, q)
@@ -124,7 +127,7 @@ def _moves(joint: Element, q: list[sp.Expr]) -> tuple[list[_Move], list[_Move]]:
     return moves[: len(turns)], moves[len(turns) :]
 
 
-def _transform(joint: Element, q: list[sp.Expr]) -> tuple[list[_Move], list[_Move]]:
+def _transform(joint: Element, q: list[sp.Expr]) -> _Moves:
     own = {x.name: x for x in q}
     slots = [f"{move}{i}" for move in ("rotation", "translation") for i in (1, 2, 3)]
     moves: dict[str, _Move] = {}
@@ -149,15 +152,9 @@ def _transform(joint: Element, q: list[sp.Expr]) -> tuple[list[_Move], list[_Mov
     return turns, slides
 
 
-def _simplest(
-    name: str,
-    parent: Frame,
-    child: Frame,
-    q: list[sp.Expr],
-    turns: list[_Move],
-    slides: list[_Move],
-) -> Joint:
+def _simplest(name: str, parent: Frame, child: Frame, q: list[sp.Expr], moves: _Moves) -> Joint:
     """Return the built-in joint that moves in this way, if there is one."""
+    turns, slides = moves
     axes = [move.axis for move in turns + slides]
     if [move.amount for move in turns + slides] == q:
         match len(turns), len(slides):
@@ -172,20 +169,13 @@ def _simplest(
     return Custom(name, parent, child, q, *_pose(turns, slides))
 
 
-def _inverted(
-    name: str,
-    parent: Frame,
-    child: Frame,
-    q: list[sp.Expr],
-    turns: list[_Move],
-    slides: list[_Move],
-) -> Joint:
+def _inverted(name: str, parent: Frame, child: Frame, q: list[sp.Expr], moves: _Moves) -> Joint:
     """Return the joint whose turns and slides place its parent in its child."""
-    if turns and slides:
-        position, rotation = _pose(turns, slides)
+    if all(moves):
+        position, rotation = _pose(*moves)
         return Custom(name, parent, child, q, -rotation.T * position, rotation.T)
-    turns, slides = ([_Move(-m.axis, m.amount) for m in moves[::-1]] for moves in (turns, slides))
-    return _simplest(name, parent, child, q, turns, slides)
+    turns, slides = ([_Move(-m.axis, m.amount) for m in half[::-1]] for half in moves)
+    return _simplest(name, parent, child, q, (turns, slides))
 
 
 def _pose(turns: list[_Move], slides: list[_Move]) -> tuple[sp.ImmutableMatrix, sp.ImmutableMatrix]:
