@@ -40,9 +40,7 @@ def acceleration(eom):
 
 
 def test_1_equivalent_systems():
-    a, b, F1, F2, C, O, P = (
-        sp.Matrix(sp.symbols(f"{v}_x:z")) for v in ["a", "b", "F", "G", "C", "O", "P"]
-    )
+    a, b, F1, F2, C, O, P = (sp.Matrix(sp.symbols(f"{v}_x:z")) for v in "abFGCOP")
     body = eg.Body("body", mass=1)
     loads = [eg.Force("one", body.at(*a), F1), eg.Force("two", body.at(*b), F2)]
     loads.append(eg.Torque("couple", body, C))

@@ -13,7 +13,9 @@ from eomgen.dynamics.presentation import bold, closed_equations, combination
 from eomgen.dynamics.reduction import reduction
 from eomgen.errors import LimitError, listed
 from eomgen.model.bodies import ground
+from eomgen.model.contact import Contact
 from eomgen.model.layout import Layout
+from eomgen.model.loads import Load
 from eomgen.model.overview import joined, overview
 from eomgen.model.parts import Part, mentions
 from eomgen.model.symbols import name_of, t
@@ -38,6 +40,7 @@ def declarations(sheet: Worksheet) -> Iterator[Block]:
         *((x, f"speed of {layout.owner[x].name}") for x in layout.u),
         *((x, "first-order state") for x in layout.z),
         *((x, "input") for x in layout.inputs),
+        *((x, _unknown(load)) for load in layout.loads for x in load.forces),
         *_parameters(layout).items(),
     ]
     constraints = sheet.derivation.constraints
@@ -50,6 +53,15 @@ def declarations(sheet: Worksheet) -> Iterator[Block]:
         {"Symbol": 4, "Name": 5, "Meaning": 7, "Nominal or initial value": 4},
         [[x, name_of(x), meaning, _number(values, name_of(x))] for x, meaning in rows],
     )
+
+
+def _unknown(load: Load) -> str:
+    what = (
+        f"force on {load.b.frame.body.name}, in ground axes,"
+        if isinstance(load, Contact)
+        else "effort"
+    )
+    return f"{what} of {load.name}: an unknown that time stepping finds"
 
 
 def _datum(layout: Layout, q: sp.Expr) -> str:

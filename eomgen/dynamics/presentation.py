@@ -22,14 +22,14 @@ def symbol_levels(d: Derivation) -> list[tuple[sp.Expr, Level]]:
     return [
         *levels(layout.q, layout.u, layout.z),
         *((x, Level.CONSTANT) for x in layout.parameters),
-        *((x, Level.LOAD) for x in (*layout.inputs, *d.constraints.symbols)),
+        *((x, Level.LOAD) for x in (*layout.inputs, *layout.forces, *d.constraints.symbols)),
     ]
 
 
 def outer_variables(d: Derivation) -> list[Node]:
     """Return what closed forms are collected by."""
     v = d.variables
-    return [*v.udot, *v.u, *v.inputs, *d.constraints.multipliers]
+    return [*v.udot, *v.u, *v.inputs, *v.forces, *d.constraints.multipliers]
 
 
 def closed_equations(d: Derivation) -> list[Block]:

@@ -72,7 +72,7 @@ class _Writer:
         Waves suit turns about parallel axes, and products of sines and cosines suit the rest. The
         mixed form splits off only the angles that shorten it.
         """
-        p = self._quiet(p)
+        p = self._quiet(self.products.cancelled(p))
         split, angles = self.products.split, separable(p)
         mixed = p
         for angle in angles:

@@ -51,6 +51,32 @@ class Products:
                     accumulate(waves.setdefault(other, {}), terms, monomial, sign * factor)
         return replace(p, waves={wave: terms for wave, terms in waves.items() if terms})
 
+    def cancelled(self, p: Polynomial) -> Polynomial:
+        """Let a divisor that is one product of sines and cosines cancel against the rest."""
+        for root in sorted(p.roots):
+            square = self._one_product(root)
+            if square is None or all(field(m, root) >= 0 for _, m, _ in p.terms()):
+                continue
+            for angle in angles_in(self.expansion.atoms[root].args[0]):
+                p = self.split(p, angle)
+            monomial, factor = square
+            waves: dict[int, Terms] = {}
+            for wave, terms in p.waves.items():
+                for m, c in terms.items():
+                    k = field(m, root) // 2  # The root's power 2 k is the square's power k.
+                    change = k * (monomial - (2 << BITS * root))
+                    accumulate(waves.setdefault(wave, {}), {m: c}, change, power(factor, k))
+            p = replace(p, waves={wave: terms for wave, terms in waves.items() if terms})
+        return p
+
+    def _one_product(self, root: int) -> tuple[int, Scalar] | None:
+        """Return the monomial and number of a root's square, if it is one term with waves."""
+        square = self.expansion.atoms[root].args[0]
+        if not any(square.waves) or len(square) > 9 or len(angles_in(square)) > 2:
+            return None
+        terms = list(self.with_squared_sines(self(square)).terms())
+        return terms[0][1:] if len(terms) == 1 else None
+
     def with_squared_sines(self, p: Polynomial) -> Polynomial:
         """Write 1 - cos² as sin², wherever that saves a term."""
         waves = {wave: terms.copy() for wave, terms in p.waves.items()}

@@ -31,6 +31,7 @@ class Notation:
         self.naming = Naming(script, levels)
         self.width = cache(self._width)
         self._rank = cache(self._find_rank)
+        self._product = cache(self._split)
 
     def __call__(self, e: Any) -> str:
         e = sp.sympify(e, strict=True) if not isinstance(e, sp.Basic) else e
@@ -81,7 +82,7 @@ class Notation:
 
         return sorted(sp.Add.make_args(e), key=key)
 
-    def _product(self, term: sp.Expr) -> Product:
+    def _split(self, term: sp.Expr) -> Product:
         """Split a term, turning each sin(b - a) round so that its angles come as declared."""
         number, powers = sp.S.One, []
         for factor in sp.Mul.make_args(term):
@@ -94,7 +95,16 @@ class Notation:
                 if first.as_coeff_Mul()[0].is_negative:
                     number *= -1 if isinstance(base, sp.sin) and exponent % 2 else 1
                     base = base.func(-base.args[0], evaluate=False)
+            elif base.is_Add and exponent.is_Integer:
+                if all(self._product(term).number < 0 for term in base.args):
+                    number, base = -number if exponent % 2 else number, -base
+            elif abs(exponent) is sp.S.Half and base.is_Pow and base.exp == 2:
+                base, exponent = sp.Abs(base.base, evaluate=False), 2 * exponent
             powers.append((base, exponent))
+        for size, n in [pair for pair in powers if isinstance(pair[0], sp.Abs)]:
+            if n == 1 and (size.args[0], -n) in powers:  # |x| / x, as in a leaning wheel.
+                powers.remove((size.args[0], -n))
+                powers[powers.index((size, n))] = sp.sign(size.args[0], evaluate=False), n
         powers.sort(key=lambda p: (self._level(p[0]), not _is_named(p[0]), self._rank(p[0])))
         return Product(number, powers)
 

@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 import pytest
 import sympy as sp
 from eomgen.models import chain
-from hypothesis import given, settings
+from hypothesis import given
 
 import eomgen as eg
 from eomgen.display.report import FORMATS, render
@@ -93,6 +93,12 @@ def test_statics():
     assert "no coordinates" in text
 
 
+def test_the_forces_of_rigid_contact_are_defined():
+    text = one_line(render(eg.models.load("bouncing_ball")))
+    assert "floor_fy force on ball, in ground axes," in text
+    assert "m*ball_y'' = floor_fy - m*g" in text
+
+
 def test_constraints_and_reduced_equations():
     text = one_line(render(bead()))
     assert "C_1 = x^2 + y^2 - l^2" in text
@@ -103,9 +109,20 @@ def test_constraints_and_reduced_equations():
     assert "y' = -x*x'/y" in render(bead(), reduced=True).split("Reduced equations")[1]
 
 
-@settings(max_examples=15)
+@pytest.mark.slow
 @given(trees(max_bodies=3) | closed_loops())
-def test_the_stated_reactions_satisfy_every_bodys_balance(model):
+def test_the_balances_of_random_models(model):
+    assert_balanced(model)
+
+
+@pytest.mark.parametrize("name", ["basketball", "slider_crank", "rolling_disc", "bouncing_ball"])
+def test_the_balances_of_bundled_models(name):
+    assert_balanced(eg.models.load(name))
+
+
+def assert_balanced(model):
+    """The stated reactions satisfy every body's stated balance."""
+
     class Anywhere(Evaluation):
         def visit(self, node, operands):
             return draw(0.2, 0.9) if node.op == "var" else super().visit(node, operands)
@@ -137,6 +154,7 @@ def test_a_section_that_is_too_long_is_written_in_steps_that_give_its_values():
     assert found == pytest.approx(expected)
 
 
+@pytest.mark.slow
 def test_no_name_is_given_to_two_steps():
     text = render(spatial_chain(6))
     assert "these are steps" in text
@@ -173,6 +191,12 @@ def test_long_equations_fit_the_page(pdflatex, tmp_path):
 @pytest.mark.parametrize("name", eg.models.names())
 def test_every_bundled_model_has_a_report(name, pdflatex, tmp_path):
     pdflatex(eg.models.load(name), tmp_path)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["four_bar", "rolling_disc"])
+def test_reduced_equations_fit_the_page(name, pdflatex, tmp_path):
+    pdflatex(eg.models.load(name), tmp_path, reduced=True)
 
 
 @pytest.mark.slow

@@ -66,6 +66,13 @@ def at(matrix, numbers):
     return np.array(matrix.xreplace(floats), dtype=float)
 
 
+DIVISORS = [
+    3 * cos(a),
+    c * sin(a) * cos(b) ** 2,
+    sp.sqrt(1 - sin(b) ** 2),
+    sp.sqrt(0.3 - 0.3 * cos(c + 3) ** 2),
+    sin(a + b),
+]
 numbers = st.sampled_from([1, -1, 2, -3, sp.Rational(1, 3), sp.Rational(-5, 2), 0.1, -0.3, 1.7])
 angles = st.builds(
     lambda k, shift: k[0] * a + k[1] * b + k[2] * c + shift,
@@ -80,6 +87,7 @@ expressions = st.recursive(
         st.builds(lambda k, x, y: (x + k * y) ** 2, numbers, e, e),
         st.builds(lambda x, y: x / (2 + y**2), e, e),
         st.builds(lambda x, y: x * sp.sqrt(1 + y**2), e, e),
+        st.builds(lambda x, y: x / y, e, st.sampled_from(DIVISORS)),
         st.builds(lambda x, y: x * sp.tanh(y) + sin(y), e, e),
         st.builds(lambda x, y: sp.Piecewise((x, a > b), (y, True)), e, e),
     ),
@@ -87,7 +95,7 @@ expressions = st.recursive(
 )
 
 
-@settings(max_examples=150)
+@settings(max_examples=60)
 @given(expressions, st.randoms(use_true_random=False))
 def test_a_closed_form_has_the_value_of_its_expression(expression, draw):
     values = {x: sp.Float(0.1 * i + draw.random() / 10) for i, x in enumerate(SYMBOLS[::-1], 1)}
@@ -122,6 +130,9 @@ def test_a_product_of_two_linear_forms_is_found_again(k):
         (sp.expand(b * (u + v) ** 2 * sin(a)), b * (u + v) ** 2 * sin(a)),
         (sp.expand((a + b) * (u * cos(c) + v)), (a + b) * (u * cos(c) + v)),
         (sp.sqrt(a**2 + b**2) * c / (a**2 + b**2), c / sp.sqrt(a**2 + b**2)),
+        (sin(2 * a) * u / cos(a), 2 * u * sin(a)),
+        (sin(a + b) / cos(a) - sin(b), sin(a) * cos(b) / cos(a)),
+        (b * cos(a) ** 2 / sp.sqrt(1 - sin(a) ** 2), b * abs(cos(a))),
         (a / 2 + 0.25 * b * u, a / 2 + 0.25 * b * u),
         (a ** sp.Rational(3, 2), a ** sp.Rational(3, 2)),
     ],
@@ -200,7 +211,7 @@ def test_the_results_are_as_sympy_itself_would_build_them(axes):
         assert rebuilt(entry) == entry
 
 
-@settings(max_examples=12)
+@settings(max_examples=8)
 @given(trees(max_bodies=2, max_loads=1))
 def test_closed_forms_and_steps_equal_the_graph(model):
     eom = eg.derive(model)

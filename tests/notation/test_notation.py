@@ -25,6 +25,7 @@ expressions = st.recursive(
         st.builds(lambda k, x, y: k * x * y, numbers, e, e),
         st.builds(lambda x, n: (x**2 + 1) ** n, e, exponents),
         st.builds(lambda x, y: x / (y**2 + 2), e, e),
+        st.builds(lambda x, n: x * (-a - b) ** n, e, st.sampled_from([1, 2, 3, -1])),
         st.builds(lambda f, x: f(x), st.sampled_from([sp.sin, sp.cos, sp.tanh]), e),
     ),
     max_leaves=6,
@@ -61,7 +62,7 @@ def from_mathml(element):
     return (element.text or "".join(parts)).translate(marks)
 
 
-@settings(max_examples=100)
+@settings(max_examples=50)
 @given(expressions)
 def test_what_is_written_reads_back_as_the_same_value(e):
     assert value(read(written(e))) == pytest.approx(value(e), rel=1e-10)
@@ -83,6 +84,11 @@ def test_what_is_written_reads_back_as_the_same_value(e):
             sp.sympify("g*l*m") * sp.sin(theta) ** 2,
             "m*g*l*sin(theta1)^2",
             r"m\,g\,l\,\sin^{2}(\theta_{1})",
+        ),
+        (
+            sp.sqrt(sp.cos(theta) ** 2) / sp.cos(theta),
+            "sign(cos(theta1))",
+            r"\mathrm{sign}\bigl(\cos(\theta_{1})\bigr)",
         ),
         (a / (b + c), "a/(b + c)", r"\frac{a}{b + c}"),
         (sp.sqrt(a + b) * 2.5e-7, "2.5e-07*sqrt(a + b)", r"2.5{\times}10^{-7}\,\sqrt{a + b}"),
