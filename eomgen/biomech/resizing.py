@@ -13,13 +13,33 @@ from eomgen.model.bodies import Body, Frame, ground
 from eomgen.model.coercion import EYE
 from eomgen.model.joint_types import Custom
 from eomgen.model.model import Model
+from eomgen.model.muscles import Muscle
 from eomgen.model.parts import Named
+from eomgen.model.paths import PathPoint, WrapCylinder, WrapSurface
 
 
-def resized(model: Model, factors: Mapping[str, Any], heavier: float = 1) -> Model:
-    """Stretch each body by three factors along its own axes, and multiply every mass."""
+def resized(
+    model: Model,
+    factors: Mapping[str, Any],
+    heavier: float = 1,
+    longer: Mapping[str, float] | None = None,
+) -> Model:
+    """Stretch each body by three factors along its own axes, and multiply every mass.
+
+    `longer` multiplies the lengths of the fibres and tendon of each muscle that it names.
+    """
     stretches = {name: sp.diag(*map(sp.sympify, three)) for name, three in factors.items()}
-    rebuild = _Rebuilding(stretches, heavier)
+    return _rebuilt(model, _Rebuilding(stretches, heavier, longer or {}))
+
+
+def with_bodies(model: Model, bodies: Mapping[Body, Body]) -> Model:
+    """Put other bodies in the places of some."""
+    rebuild = _Rebuilding({}, 1, {})
+    rebuild._done |= bodies.items()
+    return _rebuilt(model, rebuild)
+
+
+def _rebuilt(model: Model, rebuild: "_Rebuilding") -> Model:
     twin = model.copy()
     twin.remove(*(part.name for part in model.parts))
     twin.add(*map(rebuild, model.parts))
@@ -27,8 +47,10 @@ def resized(model: Model, factors: Mapping[str, Any], heavier: float = 1) -> Mod
 
 
 class _Rebuilding:
-    def __init__(self, stretches: Mapping[str, sp.Matrix], heavier: float) -> None:
-        self._stretches, self._heavier = stretches, heavier
+    def __init__(
+        self, stretches: Mapping[str, sp.Matrix], heavier: float, longer: Mapping[str, float]
+    ) -> None:
+        self._stretches, self._heavier, self._longer = stretches, heavier, longer
         self._done: dict[Named, Named] = {ground: ground}
 
     def __call__(self, value: Any) -> Any:
@@ -63,9 +85,29 @@ class _Rebuilding:
         new = copy.copy(old)
         vars(new).clear()
         vars(new).update({field.name: self(getattr(old, field.name)) for field in fields(old)})
-        if isinstance(old, Custom) and old.parent.body is not ground:
-            vars(new)["position"] = self._path(old)
+        vars(new).update(self._lengths(old))
         return new
+
+    def _lengths(self, old: Any) -> dict[str, Any]:
+        """Return the fields that are lengths, but not frames, once stretched."""
+        if isinstance(old, Custom) and old.parent.body is not ground:
+            return {"position": self._path(old)}
+        if isinstance(old, Muscle):
+            k = self._longer.get(old.name, 1)
+            return {"optimal_length": k * old.optimal_length, "slack_length": k * old.slack_length}
+        if isinstance(old, PathPoint):
+            return {"offset": sp.ImmutableMatrix(self._stretch_in(old.frame) * old.offset)}
+        if not isinstance(old, WrapSurface):
+            return {}
+        S = self._stretch_in(old.frame)
+        if not isinstance(old, WrapCylinder):
+            return {"radius": old.radius * S.trace() / 3}
+        along = old.axis.dot(S * old.axis)
+        length = None if old.length is None else old.length * along
+        return {"radius": old.radius * (S.trace() - along) / 2, "length": length}
+
+    def _stretch_in(self, frame: Frame) -> sp.Matrix:
+        return frame.rotation.T * self._stretch(frame.body) * frame.rotation
 
     def _path(self, joint: Custom) -> sp.ImmutableMatrix:
         """Stretch a joint's travel with its parent, as a knee's. A plain slide stays in metres."""
@@ -74,6 +116,5 @@ class _Rebuilding:
             slope = joint.position.diff(q)
             if not joint.rotation.has(q) and not slope.has(*joint.coordinates):
                 slides += slope * q
-        R = joint.parent.rotation
-        stretch = R.T * self._stretch(joint.parent.body) * R
+        stretch = self._stretch_in(joint.parent)
         return sp.ImmutableMatrix(slides + stretch * (joint.position - slides))

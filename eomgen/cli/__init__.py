@@ -22,6 +22,7 @@ COMMANDS = {  # Each module's name, and its line of help.
     "verify": "check a model's equations against each other and physical laws",
     "ik": "fit a model's coordinates to measured markers",
     "id": "find the joint moments of a measured motion",
+    "muscles": "find the muscle forces of a measured motion",
 }
 
 

@@ -5,7 +5,7 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
-from eomgen.errors import FileError, warn
+from eomgen.errors import ArgumentError, FileError, warn
 from eomgen.files import PathLike
 from eomgen.formats.osim_document import (
     Document,
@@ -21,6 +21,7 @@ from eomgen.formats.osim_document import (
 )
 from eomgen.formats.osim_functions import expression, function_in
 from eomgen.formats.osim_joints import BUILT_IN, coordinates_of, read_joints
+from eomgen.formats.osim_muscles import add_muscles
 from eomgen.formats.setup import flag, text_of
 from eomgen.formats.units import to_si
 from eomgen.formats.xml import place
@@ -42,13 +43,18 @@ _INERT = (
 )
 
 
-def load_osim(path: PathLike, *, symbolic: bool = False) -> Model:
+def load_osim(
+    path: PathLike, muscles: bool = False, symbolic: bool = False, *, elastic_tendons: bool = False
+) -> Model:
     """Return an OpenSim model of file version 30000, or 40000 onward, with the file's names.
 
     `symbolic` makes parameters of the masses, inertias and offsets that are not zero. A locked or
     coupled coordinate leaves q. Actuators are left out; anything else that would affect the
-    motion, and is not supported, is refused.
+    motion, and is not supported, is refused. `muscles` reads Thelen and Millard muscles, whose
+    tendons are rigid, or with `elastic_tendons` as the file says.
     """
+    if elastic_tendons and not muscles:
+        raise ArgumentError("elastic_tendons=True needs muscles. Pass muscles=True as well.")
     document = Document(path, symbolic)
     _refuse_unsupported(document)
     model = document.model
@@ -64,6 +70,8 @@ def load_osim(path: PathLike, *, symbolic: bool = False) -> Model:
                 with blaming(element):
                     _add_coordinate(document, element)
     _add_markers(document)
+    if muscles:
+        add_muscles(document, elastic_tendons)
     return model
 
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import pairwise
 from typing import Any
 
 import sympy as sp
@@ -17,6 +16,7 @@ from eomgen.model.coercion import ORIGIN, ScalarLike, VectorLike
 from eomgen.model.joint_types import Revolute
 from eomgen.model.joints import Joint, OneAxisJoint
 from eomgen.model.parts import Part
+from eomgen.model.paths import Path
 from eomgen.model.quantities import Measure, Quantity
 from eomgen.model.symbols import Input, State, is_time_function, t
 
@@ -65,25 +65,6 @@ class Load(Part):
     def rates(self) -> dict[State, sp.Expr]:
         """The first-order states that enter a model with this load, and their equations."""
         return {}
-
-
-@dataclass(frozen=True, init=False, repr=False)
-class Path:
-    """Straight segments through frames, in order: the line of a spring, cable or muscle."""
-
-    frames: tuple[Frame, ...]
-
-    def __init__(self, *frames: FrameLike) -> None:
-        if len(frames) < 2:
-            raise ModelError("A Path needs two frames or more: Path(a, b, ...).")
-        object.__setattr__(self, "frames", tuple(frame(f, "Each point of a Path") for f in frames))
-
-    def __repr__(self) -> str:
-        return f"Path({', '.join(map(str, self.frames))})"
-
-    def length(self) -> sp.Expr:
-        """Return the length, in other measures."""
-        return sp.Add(*(Quantity("distance", pair).scalar() for pair in pairwise(self.frames)))
 
 
 def line(value: Any, what: str) -> OneAxisJoint | Path | sp.Expr:

@@ -26,8 +26,9 @@ from eomgen.model.joint_types import (
     Weld,
 )
 from eomgen.model.joints import AxialJoint, Joint, OneAxisJoint
-from eomgen.model.loads import Actuator, Damper, Force, Load, Path, Potential, Spring, Torque
+from eomgen.model.loads import Actuator, Damper, Force, Load, Potential, Spring, Torque
 from eomgen.model.model import Model
+from eomgen.model.paths import Path
 from eomgen.model.symbols import Input, t, time_function
 from eomgen.spatial.rotations import from_quaternion
 

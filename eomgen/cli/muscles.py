@@ -1,0 +1,63 @@
+"""Static optimisation: find the least muscle activations that produce a measured motion."""
+
+from __future__ import annotations
+
+import argparse
+from typing import TYPE_CHECKING
+
+import eomgen as eg
+from eomgen.cli import trials
+from eomgen.errors import listed, warn
+
+if TYPE_CHECKING:
+    from eomgen.biomech.muscle_forces import MuscleForces
+
+
+def arguments(parser: argparse.ArgumentParser) -> None:
+    trials.add_trial(parser)
+    add = parser.add_argument_group("muscles").add_argument
+    add("--ideal", action="store_true", help="leave out the force-length-velocity curves")
+    add("--passive", action="store_true", help="add the fibres' passive force")
+    text = "the strength of each joint's reserve actuator, in N·m or N (default: 1; 0 is none)"
+    add("--reserves", type=float, default=1, metavar="SIZE", help=text)
+    text = "that of the actuators at a free root (default: 100)"
+    add("--residuals", type=float, default=100, metavar="SIZE", help=text)
+    add = parser.add_argument_group("results (.sto or .csv)").add_argument
+    text = "the activations: the muscles', then the reserves'"
+    add("-o", "--output", required=True, metavar="FILE", help=text)
+    add("--forces", metavar="FILE", help="the forces, in the same columns")
+    add("--contact", metavar="FILE", help="each joint's contact force and moment, muscles included")
+    add("--axes", choices=("ground", "child", "parent"), default="ground", help="of --contact")
+
+
+def run(options: argparse.Namespace) -> None:
+    trials.check_outputs(options, options.output, options.forces, options.contact)
+    model = trials.load_subject(options, muscles=True)
+    chosen = {k: getattr(options, k) for k in ("ideal", "passive", "reserves", "residuals")}
+    result = eg.biomech.static_optimization(model, **trials.load_trial(options, model), **chosen)
+    activations, forces, reserves = result.activations, result.forces, result.reserves
+    use = result.reserve_use
+    levels = {name: x / use[name].strength for name, x in reserves.items() if use[name].strength}
+    trials.write_series(options.output, activations.with_channels({**activations, **levels}, "1"))
+    if options.forces:
+        units = forces.units | reserves.units
+        trials.write_series(options.forces, forces.with_channels({**forces, **reserves}, units))
+    if options.contact:
+        trials.write_series(options.contact, result.contact(options.axes))
+    _summarise(result)
+
+
+def _summarise(result: MuscleForces) -> None:
+    import numpy as np
+
+    activations, time = result.activations, result.activations.time
+    if gaps := np.isnan(activations.stack()).any(axis=1).sum():
+        warn(f"Gaps in the motion or the loads leave {gaps} of {len(time)} rows empty.")
+    print(f"{len(activations)} muscles, {len(time)} rows, {time[0]:g} to {time[-1]:g} s.")
+    if full := [name for name, level in activations.items() if (level >= 1 - 1e-9).any()]:
+        print(f"Fully active at some time: {listed(full, len(full))}.")
+    width = max(map(len, result.reserves), default=0)
+    print(f"{'':{width}}{'peak':>10}{'RMS':>10}{'':6}of the net peak")
+    for name, use in result.reserve_use.items():
+        unit = result.reserves.units[name]
+        print(f"{name:{width}}{use.peak:10.2f}{use.rms:10.2f}  {unit:4}{use.share:15.1%}")

@@ -1,0 +1,287 @@
+"""A muscle's force against its length and velocity, and its tendon's against strain.
+
+Forces are shares of the maximum isometric force, lengths of the optimal fibre length, and
+velocities of the maximum, with lengthening positive. The curves run on the graph: `on` is what
+turns their parameters into its scalars.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, fields
+from functools import lru_cache
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import sympy as sp
+
+from eomgen.errors import ModelError
+from eomgen.graph.lowering import Lowering
+from eomgen.graph.nodes import Scalar, divide
+from eomgen.graph.spline import Table
+from eomgen.model import coercion
+from eomgen.model.coercion import ScalarLike
+
+_TOE_FORCE, _TOE_SHAPE = 0.33, 3
+# The share of the strain at which Thelen's toe meets his straight line with equal slope.
+_TOE_END = 1 / (1 + (1 - _TOE_FORCE) * -math.expm1(-_TOE_SHAPE) / (_TOE_FORCE * _TOE_SHAPE))
+_NEWTON_STEPS = 10
+_PIECES = 48  # Cubics to each of Millard's corners.
+
+
+def bounded(value: Any, what: str, low: float, high: float, reaches: bool = False) -> sp.Expr:
+    """Return a constant that, if it is a number, is under `high`, and over or if it `reaches` at
+    `low`."""
+    x = coercion.constant(coercion.scalar(value, what), what)
+    if x.is_number and not (low < float(x) < high or (reaches and float(x) == low)):
+        upper = f", and below {high:.3g}" if high < math.inf else ""
+        lower = f"of {low:.3g} or more" if reaches else f"above {low:.3g}"
+        raise ModelError(f"{what} is {float(x):g}. Give one {lower}{upper}.")
+    return x
+
+
+@dataclass(frozen=True)
+class ThelenCurves:
+    """The curves of Thelen 2003 (J. Biomech. Eng. 125:70), as OpenSim has them.
+
+    The tendon bears the maximum force at `tendon_strain`, and a passive fibre at `fiber_strain`.
+    `eccentric_force` is what fast lengthening tends to; past `linear_from` of it, the curve is
+    straight. Each may be a symbol.
+    """
+
+    tendon_strain: ScalarLike = 0.04
+    fiber_strain: ScalarLike = 0.6
+    active_shape: ScalarLike = 0.45
+    passive_shape: ScalarLike = 5
+    velocity_shape: ScalarLike = 0.25
+    eccentric_force: ScalarLike = 1.4
+    linear_from: ScalarLike = 0.95
+
+    damping = 0
+    shortest = 0.01
+
+    def __post_init__(self) -> None:
+        for name in (field.name for field in fields(self)):
+            low, high = int(name == "eccentric_force"), math.inf
+            if name == "linear_from":
+                top = self.eccentric_force
+                low, high = 1 / float(top) if top.is_number else 0, 1  # type: ignore[assignment]
+            vars(self)[name] = bounded(vars(self)[name], f"The `{name}` of ThelenCurves", low, high)
+
+    def active(self, on: Lowering, length: Scalar) -> Scalar:
+        return on.graph.apply("exp", -divide((length - 1) * (length - 1), on(self.active_shape)))
+
+    def passive(self, on: Lowering, length: Scalar) -> Scalar:
+        strain = on.graph.apply("max", 0, length - 1)
+        return _exponential(on, on(self.passive_shape), divide(strain, on(self.fiber_strain)))
+
+    def tendon(self, on: Lowering, strain: Scalar) -> Scalar:
+        f, x = on.graph.apply, divide(strain, on(self.tendon_strain))
+        toe = f("min", x, _TOE_END)
+        curved = _TOE_FORCE * _exponential(on, _TOE_SHAPE, f("max", 0, toe) / _TOE_END)
+        return curved + (x - toe) * ((1 - _TOE_FORCE) / (1 - _TOE_END))
+
+    def velocity(self, on: Lowering, velocity: Scalar, activation: Scalar) -> Scalar:
+        f, v = on.graph.apply, divide(velocity, 0.25 + 0.75 * activation)
+        top, k, _, end, slope = self._eccentric(on)
+        shortening = f("min", v, 0)
+        curved = f("min", v - shortening, end)
+        concentric = divide(1 + shortening, 1 - divide(shortening, on(self.velocity_shape)))
+        eccentric = divide((top - 1) * k * curved, 1 + k * curved)
+        return f("max", 0, concentric) + eccentric + slope * (v - shortening - curved)
+
+    def contraction(
+        self, on: Lowering, force: Scalar, activation: Scalar, active: Scalar
+    ) -> Scalar:
+        """Return the velocity at which the active fibres, with their damping, give `force`."""
+        f, shape = on.graph.apply, on(self.velocity_shape)
+        top, k, last, _, slope = self._eccentric(on)
+        share = divide(force, activation * f("max", active, 1e-6))
+        low = f("min", share, 1)
+        pulling, high = f("max", low, 0), f("min", 1 + share - low, last)
+        v = divide(pulling - 1, 1 + divide(pulling, shape)) + (low - pulling) * (
+            1 + divide(1, shape)
+        )
+        v += divide(high - 1, k * (top - high)) + divide(1 + share - low - high, slope)
+        return (0.25 + 0.75 * activation) * v
+
+    def _eccentric(self, on: Lowering) -> tuple[Scalar, ...]:
+        """Return the asymptote, the steepness, and the force, velocity and slope where it ends."""
+        top = on(self.eccentric_force)
+        k, last = (
+            divide(2 + divide(2, on(self.velocity_shape)), top - 1),
+            on(self.linear_from) * top,
+        )
+        left = top - last
+        return top, k, last, divide(last - 1, k * left), divide(k * left * left, top - 1)
+
+
+def _exponential(on: Lowering, shape: Scalar, x: Scalar) -> Scalar:
+    """Rise from 0 at 0 to 1 at 1."""
+    return divide(on.graph.apply("exp", shape * x) - 1, on.graph.apply("exp", shape) - 1)
+
+
+@dataclass(frozen=True)
+class MillardCurves:
+    """The curves of Millard, Uchida, Seth and Delp 2013 (J. Biomech. Eng. 135:021005).
+
+    They are tables, so all but `damping` are numbers. The defaults are OpenSim's. A stiffness left
+    out follows from the strain, as there.
+    """
+
+    tendon_strain: float = 0.049
+    fiber_strain: float = 0.7
+    eccentric_force: float = 1.4
+    damping: ScalarLike = 0.1
+    shortest: float = 0.4441  # The active curve: where it starts, bends and ends.
+    transition: float = 0.73
+    longest: float = 1.8123
+    shallow_slope: float = 0.8616
+    concentric_slope: float = 0.25  # The velocity curve: near its ends, and at rest.
+    isometric_slope: float = 5
+    eccentric_slope: float = 0.15
+    concentric_curviness: float = 0.6
+    eccentric_curviness: float = 0.9
+    slack_strain: float = 0  # The passive curve: where it starts, and its slopes.
+    low_stiffness: float = 0.2
+    fiber_stiffness: float | None = None
+    fiber_curviness: float = 0.75
+    tendon_stiffness: float | None = None
+    toe_force: float = 2 / 3
+    tendon_curviness: float = 0.5
+
+    def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            what = f"The `{name}` of MillardCurves"
+            if name == "damping":
+                vars(self)[name] = bounded(value, what, 0, math.inf, reaches=True)
+            elif value is not None or not name.endswith(("fiber_stiffness", "tendon_stiffness")):
+                if not (number := coercion.scalar(value, what)).is_number:
+                    raise ModelError(f"{what} must be a number. ThelenCurves take symbols.")
+                vars(self)[name] = float(number)
+        _tables(self)  # Reports any fault now.
+
+    def active(self, on: Lowering, length: Scalar) -> Scalar:
+        return self._look_up(on, "active", length)
+
+    def passive(self, on: Lowering, length: Scalar) -> Scalar:
+        return self._look_up(on, "passive", length)
+
+    def tendon(self, on: Lowering, strain: Scalar) -> Scalar:
+        return self._look_up(on, "tendon", strain)
+
+    def velocity(self, on: Lowering, velocity: Scalar, activation: Scalar) -> Scalar:
+        return self._look_up(on, "velocity", velocity)
+
+    def contraction(
+        self, on: Lowering, force: Scalar, activation: Scalar, active: Scalar
+    ) -> Scalar:
+        """Return the velocity at which the active fibres, with their damping, give `force`.
+
+        The curve is steepest at rest, so Newton's steps from there never overshoot.
+        """
+        table, damping, v = _tables(self)["velocity"], on(self.damping), 0
+        for _ in range(_NEWTON_STEPS):
+            value, slope = (on.graph.apply("spline", v, data=x) for x in (table, table.derivative))
+            missing = force - activation * active * value - damping * v
+            v = v + divide(missing, activation * active * slope + damping)
+        return v
+
+    def _look_up(self, on: Lowering, curve: str, x: Scalar) -> Scalar:
+        return on.graph.apply("spline", x, data=_tables(self)[curve])
+
+
+Knot = tuple[float, float, float]  # x, y and the slope.
+
+
+@lru_cache(maxsize=256)
+def _tables(c: MillardCurves) -> dict[str, Table]:
+    tables = {}
+    for name, knots in _KNOTS.items():
+        try:
+            with np.errstate(all="raise"):
+                tables[name] = _table(f"{name}_force", *knots(c))
+        except ArithmeticError:
+            raise ModelError(
+                f"The parameters of MillardCurves give no smooth {name} curve. Each slope must lie "
+                "beyond the chords next to it, and each curviness between 0 and 1."
+            ) from None
+    return tables
+
+
+def _active_knots(c: MillardCurves) -> tuple[list[Knot], list[float]]:
+    shoulder = 0.05
+    height = 1 - c.shallow_slope * (1 - shoulder - c.transition)
+    return [
+        (c.shortest, 0, 0),
+        ((c.shortest + c.transition) / 2, height / 2, 1.25 * height / (c.transition - c.shortest)),
+        ((c.transition + 1 - shoulder) / 2, (height + 1) / 2, c.shallow_slope),
+        (1, 1, 0),
+        ((1 + shoulder + c.longest) / 2, 0.5, -1 / (c.longest - 1 - 2 * shoulder)),
+        (c.longest, 0, 0),
+    ], [1] * 5
+
+
+def _velocity_knots(c: MillardCurves) -> tuple[list[Knot], list[float]]:
+    return [
+        (-1, 0, 0),
+        (-0.9, 0.05 * c.concentric_slope, c.concentric_slope),
+        (0, 1, c.isometric_slope),
+        (0.9, c.eccentric_force - 0.05 * c.eccentric_slope, c.eccentric_slope),
+        (1, c.eccentric_force, 0),
+    ], [c.concentric_curviness] * 2 + [c.eccentric_curviness] * 2
+
+
+def _passive_knots(c: MillardCurves) -> tuple[list[Knot], list[float]]:
+    span = c.fiber_strain - c.slack_strain
+    stiffness = 2 / span if c.fiber_stiffness is None else c.fiber_stiffness
+    start, foot = 1 + c.slack_strain, 0.1 * min(1 / stiffness, span)
+    return [
+        (start, 0, 0),
+        (start + foot, c.low_stiffness * foot / 2, c.low_stiffness),
+        (1 + c.fiber_strain, 1, stiffness),
+    ], [c.fiber_curviness] * 2
+
+
+def _tendon_knots(c: MillardCurves) -> tuple[list[Knot], list[float]]:
+    stiffness = 1.375 / c.tendon_strain if c.tendon_stiffness is None else c.tendon_stiffness
+    end, middle = (c.tendon_strain - (1 - y) / stiffness for y in (c.toe_force, c.toe_force / 2))
+    foot = end / 10
+    return [
+        (0, 0, 0),
+        ((foot + middle) / 2, c.toe_force / 4, c.toe_force / 2 / (middle - foot)),
+        (end, c.toe_force, stiffness),
+    ], [c.tendon_curviness] * 2
+
+
+_KNOTS: dict[str, Callable[[MillardCurves], tuple[list[Knot], list[float]]]] = {
+    "active": _active_knots,
+    "velocity": _velocity_knots,
+    "passive": _passive_knots,
+    "tendon": _tendon_knots,
+}
+
+
+def _table(name: str, knots: Sequence[Knot], curviness: Sequence[float]) -> Table:
+    """Join knots by quintic Bézier corners, and sample those into cubics. It ends in lines."""
+    s = np.linspace(0, 1, _PIECES + 1)[1:, None]
+    bases = [
+        np.hstack([math.comb(n, k) * s**k * (1 - s) ** (n - k) for k in range(n + 1)])
+        for n in (5, 4)
+    ]
+    rows = [np.array(knots[:1], dtype=float)]
+    for (a, b), c in zip(pairwise(knots), curviness, strict=True):
+        run = (b[1] - a[1] - b[2] * (b[0] - a[0])) / (a[2] - b[2])  # To where the tangents meet.
+        if not (0 < run < b[0] - a[0] and 0 <= c <= 1):
+            raise ArithmeticError
+        ends = np.array([a[:2], b[:2]])
+        inner = ends + (0.1 + 0.8 * c) * (ends[0] + [run, a[2] * run] - ends)
+        control = np.array([ends[0], inner[0], inner[0], inner[1], inner[1], ends[1]])
+        dx, dy = (bases[1] @ np.diff(control, axis=0)).T
+        rows.append(np.column_stack([bases[0] @ control, dy / dx]))
+    x, y, slope = np.vstack(rows).T
+    h, left, right = np.diff(x), slope[:-1], slope[1:]
+    chord = np.diff(y) / h
+    cubics = [y[:-1], left, (3 * chord - 2 * left - right) / h, (left + right - 2 * chord) / h**2]
+    pieces = [(*knots[0][1:], 0, 0), *np.transpose(cubics), (*knots[-1][1:], 0, 0)]
+    return Table(name, tuple(x.tolist()), tuple(tuple(map(float, piece)) for piece in pieces))

@@ -1,0 +1,111 @@
+"""Hill-type muscles."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Any
+
+import sympy as sp
+
+from eomgen.errors import ModelError
+from eomgen.model import coercion
+from eomgen.model.coercion import ScalarLike
+from eomgen.model.loads import Effort, LineLoad, extent
+from eomgen.model.muscle_curves import MillardCurves, ThelenCurves, bounded
+from eomgen.model.paths import Path
+from eomgen.model.quantities import Quantity
+from eomgen.model.symbols import Input, State
+
+# Each number's limits, and whether it may equal the lower one.
+_LIMITS = {
+    "max_force": (0, math.inf, True),
+    "optimal_length": (0, math.inf, False),
+    "slack_length": (0, math.inf, True),
+    "pennation": (0, math.acos(0.1), True),
+    "max_velocity": (0, math.inf, False),
+    "activation_time": (0, math.inf, False),
+    "deactivation_time": (0, math.inf, False),
+    "min_activation": (0, 1, True),
+}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Muscle(LineLoad):
+    """Fibres in series with a tendon, which pull along the Path `on`.
+
+    The fibres give `max_force` at their `optimal_length`, where they lie at the angle `pennation`
+    to the tendon, and no force when they shorten at `max_velocity` optimal lengths a second. The
+    tendon keeps its `slack_length` unless it is `elastic`: then `{name}_tendon_strain` is a state.
+
+    The state `{name}_activation` follows the `excitation`, by default an input with the muscle's
+    name. A given `activation` replaces both: it is any expression, or `Input(name)`.
+    """
+
+    max_force: ScalarLike
+    optimal_length: ScalarLike
+    slack_length: ScalarLike
+    pennation: ScalarLike = 0
+    _: KW_ONLY
+    max_velocity: ScalarLike = 10
+    curves: ThelenCurves | MillardCurves = field(default_factory=ThelenCurves)
+    elastic: bool = False
+    activation: ScalarLike = None
+    excitation: ScalarLike = None
+    activation_time: ScalarLike = 0.015
+    deactivation_time: ScalarLike = 0.05
+    min_activation: ScalarLike = 0.01
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.on, Path):
+            raise ModelError(f"{self.title} needs a Path to pull along, not {self.on!r}.")
+        super().__post_init__()
+        for name, limits in _LIMITS.items():
+            self._set(name, bounded(getattr(self, name), f"The `{name}` of {self.title}", *limits))
+        if not isinstance(self.curves, ThelenCurves | MillardCurves):
+            raise ModelError(
+                f"The `curves` of {self.title} are ThelenCurves() or MillardCurves(), "
+                f"not {self.curves!r}."
+            )
+        if self.activation is not None and self.excitation is not None:
+            raise ModelError(f"{self.title} has an `activation` and an `excitation`. Give one.")
+        for name in ("activation", "excitation"):
+            if getattr(self, name) is not None:
+                self._coerce(name, coercion.scalar)
+        if self.elastic:
+            thelen = isinstance(self.curves, ThelenCurves)
+            needed: Any = "min_activation" if thelen else "damping"
+            for name, owner in (("slack_length", self), (needed, self if thelen else self.curves)):
+                if getattr(owner, name) == 0:
+                    raise ModelError(
+                        f"{self.title} has an elastic tendon, which needs a `{name}` above 0."
+                    )
+
+    @property
+    def command(self) -> sp.Expr:
+        """What drives it: the activation if that is given, or else the excitation."""
+        given = self.excitation if self.activation is None else self.activation
+        return Input(self.name) if given is None else given
+
+    @property
+    def activation_state(self) -> State:
+        return State(f"{self.name}_activation")
+
+    @property
+    def strain_state(self) -> State:
+        return State(f"{self.name}_tendon_strain")
+
+    @property
+    def inputs(self) -> tuple[Input, ...]:
+        return (self.command,) if self.command == Input(self.name) else ()
+
+    @property
+    def rates(self) -> dict[State, sp.Expr]:
+        rates = {}
+        if self.activation is None:
+            rates[self.activation_state] = Quantity("activation_rate", (self,)).scalar()
+        if self.elastic:
+            rates[self.strain_state] = Quantity("tendon_strain_rate", (self,)).scalar()
+        return rates
+
+    def actions(self) -> Iterator[Effort]:
+        yield Effort(extent(self.on), -Quantity("muscle_force", (self,)).scalar())

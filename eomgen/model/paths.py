@@ -1,0 +1,159 @@
+"""The line of a spring, cable or muscle: its points, and the surfaces that it wraps over."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import KW_ONLY, dataclass
+from typing import Any
+
+import sympy as sp
+from sympy.core.function import AppliedUndef
+from sympy.logic.boolalg import Boolean
+
+from eomgen.errors import ModelError
+from eomgen.model import coercion
+from eomgen.model.bodies import Frame, FrameLike, frame
+from eomgen.model.coercion import ORIGIN, AxisLike, ScalarLike, VectorLike
+from eomgen.model.quantities import Measure
+from eomgen.model.symbols import Input, State
+
+
+@dataclass(frozen=True, repr=False)
+class PathPoint:
+    """A point of a Path that moves in its body, or that counts only `when` a condition holds.
+
+    It lies at `offset` from `frame`, in that frame's axes. Both `offset` and `when` may hold
+    coordinates, t and parameters.
+    """
+
+    frame: Any
+    offset: VectorLike = ORIGIN
+    when: Any = True
+
+    def __post_init__(self) -> None:
+        when = sp.true if self.when is True else self.when
+        if not isinstance(when, Boolean) or isinstance(when, sp.Symbol):
+            raise ModelError(
+                f"The `when` of a PathPoint must be a condition, such as q < 1, not {self.when!r}."
+            )
+        offset = self.offset
+        if offset is not ORIGIN:
+            offset = coercion.vector(offset, "The `offset` of a PathPoint")
+        held = sp.Tuple(when, *offset).atoms(AppliedUndef, sp.Derivative, Measure)
+        if other := [x for x in held if isinstance(x, Input | State | sp.Derivative | Measure)]:
+            raise ModelError(
+                f"A PathPoint holds {min(map(str, other))}. "
+                "It may hold only coordinates, t and parameters."
+            )
+        place = frame(self.frame, "The `frame` of a PathPoint")
+        vars(self).update(frame=place, offset=offset, when=when)
+
+    def __repr__(self) -> str:
+        plain = self.offset == ORIGIN and self.when is sp.true
+        return str(self.frame) if plain else f"PathPoint({self.frame}, ...)"
+
+
+@dataclass(frozen=True, repr=False)
+class WrapSurface:
+    frame: Any
+    radius: ScalarLike
+    _: KW_ONLY
+    side: AxisLike = None
+    between: tuple[int, int] | None = None
+
+    def __post_init__(self) -> None:
+        vars(self)["frame"] = frame(self.frame, self._of("frame"))
+        self._size("radius")
+        if self.side is not None:
+            vars(self)["side"] = coercion.axis(self.side, self._of("side"))
+        if self.between is not None:
+            pair = coercion.entries(self.between) or []
+            if [type(i) for i in pair] != [int, int] or not 0 <= pair[0] < pair[1]:
+                raise ModelError(
+                    f"{self._of('between')} is {self.between!r}. Give the indices of two points of "
+                    "the path, from 0, the lower first."
+                )
+            vars(self)["between"] = tuple(pair)
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self.frame}, {self.radius})"
+
+    def _of(self, field: str) -> str:
+        return f"The `{field}` of a {type(self).__name__}"
+
+    def _size(self, field: str) -> None:
+        what = self._of(field)
+        vars(self)[field] = size = coercion.constant(coercion.scalar(vars(self)[field], what), what)
+        if size.is_positive is False:
+            raise ModelError(f"{what} is {size}. Give one above 0.")
+
+
+@dataclass(frozen=True, repr=False)
+class WrapSphere(WrapSurface):
+    """A sphere at the origin of `frame`, which a path goes round when its straight line cuts it.
+
+    The path takes the shorter way, or that on the `side`, an axis of the frame. `between` gives the
+    indices of two of the path's points, and limits wrapping to the stretch that they bound.
+    """
+
+
+@dataclass(frozen=True, repr=False)
+class WrapCylinder(WrapSurface):
+    """A cylinder about an `axis` through the origin of `frame`.
+
+    With a `side`, an axis of the frame, the path stays hooked over that side however far its ends
+    swing. It slips off once all its contact is past an end of a given `length`. `between` is as for
+    a WrapSphere.
+    """
+
+    axis: AxisLike
+    length: ScalarLike = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        vars(self)["axis"] = coercion.axis(self.axis, self._of("axis"))
+        if self.length is not None:
+            self._size("length")
+        if self.side is not None and self.side.cross(self.axis).is_zero_matrix:
+            raise ModelError(f"{self._of('side')} is along its axis. Give a direction across it.")
+
+
+@dataclass(frozen=True, init=False, repr=False)
+class Path:
+    """The taut line through frames or PathPoints, in order, and `over` any wrapping surfaces."""
+
+    points: tuple[PathPoint, ...]
+    over: tuple[WrapSurface, ...]
+
+    def __init__(
+        self, *points: FrameLike | PathPoint, over: WrapSurface | Iterable[WrapSurface] = ()
+    ) -> None:
+        if any(isinstance(point, WrapSurface) for point in points):
+            raise ModelError("A surface is no point of a Path. Write Path(a, b, over=surface).")
+        if len(points) < 2:
+            raise ModelError("A Path needs two frames or more: Path(a, b, ...).")
+        surfaces = tuple(over) if isinstance(over, Iterable) else (over,)
+        for surface in surfaces:
+            if not isinstance(surface, WrapCylinder | WrapSphere):
+                raise ModelError(f"A Path goes over a WrapCylinder or WrapSphere, not {surface!r}.")
+            if surface.between and surface.between[1] >= len(points):
+                raise ModelError(
+                    f"{surface} lies between points {surface.between}, and its Path has only "
+                    f"{len(points)}. Count them from 0."
+                )
+        vars(self).update(points=tuple(map(_point, points)), over=tuple(dict.fromkeys(surfaces)))
+
+    def __repr__(self) -> str:
+        over = f", over={list(self.over)}" if self.over else ""
+        return f"Path({', '.join(map(str, self.points))}{over})"
+
+    @property
+    def frames(self) -> tuple[Frame, ...]:
+        """The frame of each point."""
+        return tuple(point.frame for point in self.points)
+
+
+def _point(value: FrameLike | PathPoint) -> PathPoint:
+    if isinstance(value, PathPoint):
+        return value
+    return PathPoint(frame(value, "Each point of a Path"))
