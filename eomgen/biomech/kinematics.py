@@ -11,7 +11,7 @@ import numpy as np
 from eomgen.biomech.fitting import Fit
 from eomgen.biomech.limb import in_space
 from eomgen.biomech.signals import resample
-from eomgen.biomech.skeleton import Mask, Skeleton, coordinate_name, matched
+from eomgen.biomech.skeleton import Mask, Skeleton, check_tree, coordinate_name, matched
 from eomgen.errors import ArgumentError, FileError, did_you_mean, listed, warn
 from eomgen.files import PathLike
 from eomgen.formats.mot import read_mot
@@ -96,9 +96,7 @@ def choose_markers(
     model: Model, markers: TimeSeries, setup: IKSetup | None, weights: Mapping[str, float] | None
 ) -> tuple[dict[Marker, float], TimeSeries]:
     """Return the weights of the model's markers that the trial has, and those markers by label."""
-    own = {marker.label: marker for marker in model.parts_of(Marker)}
-    if not own:
-        raise ArgumentError(f"Model {model.name!r} has no markers. Add a Marker for each.")
+    own = _by_label(model)
     channels = matched(own, markers)
     channels = {label: name for label, name in channels.items() if np.isfinite(markers[name]).any()}
     weight = dict.fromkeys(own, 0.0 if setup else 1.0)
@@ -124,6 +122,17 @@ def choose_markers(
         warn(f"The setup weights {listed(lost)}, which the model or the trial lacks.")
     measured = markers.with_channels({label: markers[name] for label, name in channels.items()})
     return chosen, in_space(measured)
+
+
+def _by_label(model: Model) -> dict[str, Marker]:
+    check_tree(model)
+    own: dict[str, Marker] = {}
+    for marker in model.parts_of(Marker):
+        if own.setdefault(marker.label, marker) is not marker:
+            raise ArgumentError(f"Two markers are labelled {marker.label!r}. Remove or rename one.")
+    if not own:
+        raise ArgumentError(f"Model {model.name!r} has no markers. Add a Marker for each.")
+    return own
 
 
 def marker_fit(
@@ -224,7 +233,7 @@ def marker_positions(
     model: Model, motion: TimeSeries, markers: Iterable[str] | None = None, *, backend: str = "auto"
 ) -> TimeSeries:
     """Return where a motion puts the model's markers, or those with these labels."""
-    own = {marker.label: marker for marker in model.parts_of(Marker) if marker.placed}
+    own = {label: marker for label, marker in _by_label(model).items() if marker.placed}
     labels = (
         list(own) if markers is None else [markers] if isinstance(markers, str) else list(markers)
     )

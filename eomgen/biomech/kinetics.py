@@ -12,16 +12,16 @@ from eomgen.biomech.signals import choose
 from eomgen.biomech.skeleton import Skeleton, check_tree, is_lock
 from eomgen.biomech.trial import Trial, prepare_trial
 from eomgen.dynamics.derivation import Derivation
-from eomgen.errors import ArgumentError, did_you_mean, warn
+from eomgen.errors import ArgumentError, did_you_mean, listed, warn
 from eomgen.formats.loads import ExternalLoad
 from eomgen.formats.series import Array, TimeSeries
 from eomgen.graph.nodes import Scalar
 from eomgen.model.bodies import Body, ground
-from eomgen.model.drivers import Driver, Rate
+from eomgen.model.drivers import Driver
 from eomgen.model.joints import Joint
 from eomgen.model.loads import Force, Load, Torque
-from eomgen.model.markers import Marker, Range
 from eomgen.model.model import Model
+from eomgen.model.muscles import Muscle
 from eomgen.model.parts import Part, mentions
 from eomgen.model.symbols import Input, State
 
@@ -125,19 +125,24 @@ def inverse_dynamics(
 
 def _passive_parts(model: Model) -> Iterator[Part | Input]:
     """Yield what acts unbidden. Locks are released, to find what it takes to hold them."""
-    inputs = dict.fromkeys(model.parts_of(Input))
+    inputs, rigid = dict.fromkeys(model.parts_of(Input)), []
     for part in model.parts_of(Part):
-        if isinstance(part, Load) and (part.inputs or part.rates):
-            inputs |= dict.fromkeys(part.inputs)
-        elif isinstance(part, Load | Joint | Driver):
-            if isinstance(part, Load) and _holds_state(part):
-                raise ArgumentError(
-                    f"{part.title} depends on a State, which no trial measures. Remove it."
-                )
-            if not is_lock(part):
+        if not isinstance(part, Load):
+            if isinstance(part, Joint | Driver) and not is_lock(part):
                 yield part
-        elif not isinstance(part, Marker | Range | Rate):
-            warn(f"Inverse dynamics leaves out {part.title}: measure its load, or remove it.")
+        elif isinstance(part, Muscle) or part.inputs:
+            inputs |= dict.fromkeys(part.inputs)
+        elif part.forces:
+            rigid.append(part)
+        elif _holds_state(part):
+            raise ArgumentError(f"{part.title} depends on a State, which no trial has. Remove it.")
+        else:
+            yield part
+    if rigid:
+        warn(
+            f"Motion does not tell the force of a rigid contact, limit or friction, so inverse "
+            f"dynamics leaves out {listed(rigid)}. Give each as a measured load, and remove it."
+        )
     yield from inputs
 
 

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from eomgen.biomech.segments import Segment
 from eomgen.biomech.trial import prepare_trial
-from eomgen.errors import ArgumentError, did_you_mean
+from eomgen.errors import ArgumentError, did_you_mean, listed
 from eomgen.formats.loads import ExternalLoad
 from eomgen.formats.series import Array, TimeSeries
 
@@ -75,7 +75,9 @@ def in_space(points: TimeSeries) -> TimeSeries:
             f"{flat[0]!r} is a single column, not a point. Join the columns with as_vectors()."
         )
     raised = {k: np.pad(x, [(0, 0), (0, 1)]) for k, x in points.items() if x.shape[1] == 2}
-    return points.with_channels({**points, **raised}) if raised else points
+    if 0 < len(raised) < len(points):
+        raise ArgumentError(f"There is no z for {listed(raised)}, as for the rest. Add the column.")
+    return points.with_channels(raised) if raised else points
 
 
 def _lines(

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
+from eomgen import measure
 from eomgen.biomech.fitting import EXACT, ROUGH, Fit
 from eomgen.biomech.kinematics import choose_markers, marker_fit
 from eomgen.biomech.resizing import resized
@@ -18,6 +19,7 @@ from eomgen.formats.setup import IKSetup
 from eomgen.model.bodies import ground
 from eomgen.model.markers import Marker
 from eomgen.model.model import Model
+from eomgen.model.muscles import Muscle
 
 _FRAMES = 20  # As many poses as this are fitted, however long the trial.
 _MISPLACED = 0.01  # How far off a marker may be, as a share of their spread: 5 mm in a human.
@@ -58,7 +60,7 @@ def scale_model(
     heavier = 1.0 if mass is None else _mass_ratio(model, mass)
     if static is None:
         every = {body.name: given.get(body.name, np.ones(3)) for body in model.bodies}
-        return Scaling(resized(model, every, heavier), every, {})
+        return Scaling(_scaled(model, every, heavier), every, {})
 
     check_tree(model)
     symbols = {b.name: sp.Symbol(f"size of {b.name}") for b in model.bodies if b.name not in given}
@@ -76,7 +78,7 @@ def scale_model(
     if odd := [name for name, size in fitted.items() if not 0.5 < size[0] / np.median(sizes) < 2]:
         warn(f"{listed(odd)} came out far from the other bodies' scale. Check their markers.")
 
-    scaled, moved = resized(model, every, heavier), {}
+    scaled, moved = _scaled(model, every, heavier), {}
     seen = [marker for marker in scaled.parts_of(Marker) if marker.label in measured]
     places = _in_bodies(skeleton, [elastic[m.name] for m in seen], q, measured)
     for marker, (mean, distance) in zip(seen, places, strict=True):
@@ -86,6 +88,20 @@ def scale_model(
             scaled.remove(marker.name)
             scaled.add(replace(marker, frame=marker.frame.body.at(*mean), placed=True))
     return Scaling(scaled, every, moved)
+
+
+def _scaled(model: Model, factors: Mapping[str, Array], heavier: float) -> Model:
+    """Resize a model. As in OpenSim, a muscle grows as its path does in the starting pose."""
+    scaled = resized(model, factors, heavier)
+    if not (names := [muscle.name for muscle in model.parts_of(Muscle)]):
+        return scaled
+
+    def lengths(model: Model) -> Array:
+        s, paths = Skeleton(model, "numpy"), [measure.length(model[name].on) for name in names]
+        return s.routine(tuple(paths), "q t", lambda d: d.lower(paths))(s.start, 0)
+
+    longer = dict(zip(names, (lengths(scaled) / lengths(model)).tolist(), strict=True))
+    return resized(model, factors, heavier, longer)
 
 
 def _checked(model: Model, factors: Mapping[str, Any]) -> dict[str, Array]:

@@ -94,6 +94,8 @@ def read_markers(path: str, model: Model, options: argparse.Namespace) -> TimeSe
         markers = eg.biomech.read_trc(path)
     else:
         markers = eg.biomech.read_table(path, units=options.units).as_vectors()
+        if (options.up or options.forward) and any(x.shape[1:] == (2,) for x in markers.values()):
+            raise ArgumentError(f"{path!r} has planar points. Leave out --up and --forward.")
     return markers.rotated(_turn(model, options, None))
 
 

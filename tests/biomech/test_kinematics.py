@@ -145,6 +145,7 @@ def test_markers_in_millimetres_warn():
         (APART, {"time_range": (2, 3)}, "No sample lies between"),
         (APART, {"setup": bm.IKSetup({"a": 1}, {"y": (1, 0)})}, "task for 'y'"),
         (APART.as_columns().rename({"a_x": "a"}), {}, "as_vectors"),
+        (APART.with_channels({"a": [[0, 0, 0]], "b": [[0, 0]]}), {}, "no z for 'b'"),
     ],
 )
 def test_bad_input_is_named(markers, options, cause):

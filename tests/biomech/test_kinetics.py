@@ -76,6 +76,13 @@ def test_springs_act_and_actuators_do_not():
     assert np.allclose(result.reactions()["hinge_moment"], 0)  # The spring is part of the joint.
 
 
+def test_muscles_and_rigid_stops_are_left_out():
+    path = eg.Path(eg.ground.at(0, 0.3, 0), BAR.at(0.2, 0, 0))
+    model = model_of(HINGE, eg.Muscle("flexor", path, 500, 0.1, 0.2), eg.Limit("stop", HINGE, 0, 1))
+    with pytest.warns(EomgenWarning, match="leaves out 'stop'"):
+        assert np.allclose(solve(model, {"hinge": 0}).generalized_forces.stack(), 0)
+
+
 def test_a_lock_has_its_holding_force_and_a_coupling_adds_to_its_leader():
     second, third = eg.Body("second", 3), eg.Body("third", 5)
     rack = eg.Prismatic("rack", eg.ground, second, "y")

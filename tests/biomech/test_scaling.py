@@ -69,6 +69,24 @@ def test_everything_on_a_body_stretches_with_it():
     assert model["box"] is box
 
 
+def test_a_muscle_grows_with_its_path():
+    """Twice the size is twice the length in any pose, wrapped or not, and the same strain."""
+    upper, fore = eg.Body("upper", 1), eg.Body("fore", 1)
+    elbow = eg.Revolute("elbow", upper.at(0, -0.3, 0), fore, "z")
+    end = eg.PathPoint(fore, (-0.01 + 0.002 * elbow.q, -0.1, 0))
+    path = eg.Path(upper.at(-0.01, 0, 0), end, over=eg.WrapCylinder(fore, 0.03, "z", side="-x"))
+    arm = eg.Model("arm")
+    arm.add(eg.Weld("shoulder", eg.ground, upper), elbow, eg.Muscle("triceps", path, 800, 0.1, 0.3))
+    giant = bm.scale_model(arm, factors={"upper": 2, "fore": 2}).model
+    small, large = (
+        eg.compile(m, backend="numpy").function(measure.length(m["triceps"].on))(0, [0.7, 0, 0])
+        for m in (arm, giant)
+    )
+    assert large == pytest.approx(2 * small)
+    assert float(giant["triceps"].optimal_length) == pytest.approx(0.2)
+    assert float(giant["triceps"].slack_length) == pytest.approx(0.6)
+
+
 @pytest.mark.parametrize("sex", ["female", "male"])
 def test_the_lower_body_weighs_and_stands_like_its_subject(sex):
     model = lower_body.build(60, 1.6, sex, thigh=0.38)
