@@ -26,8 +26,6 @@ VECTOR_BATCH = 256  # Fewer states than this do not repay a second build.
 THREAD_EFFORT = 4_000_000  # Operations that repay starting a thread.
 MAX_LANES = 8
 
-# Straight-line code has no loops to vectorise, and trying slows both the compiler and the code.
-STRAIGHT = ("-fno-tree-slp-vectorize",)
 
 
 class CBackend(Backend):
@@ -57,8 +55,8 @@ class Native(Executable):
     def address(self, vector: bool) -> int:
         """Return the compiled function, which is built on first use."""
         if vector not in self._libraries:
-            flags = (*STRAIGHT, *_lane_flags(vector))
-            self._libraries[vector] = ctypes.CDLL(str(self.compiler.library(self._source, flags)))
+            path = self.compiler.library(self._source, _lane_flags(vector))
+            self._libraries[vector] = ctypes.CDLL(str(path))
         return ctypes.cast(self._libraries[vector].run, ctypes.c_void_p).value or 0
 
     def __call__(self, arguments: Sequence[Array], batch: tuple[int, ...], threads: int) -> Array:

@@ -26,6 +26,7 @@ FLAGS = (
     "-ffp-contract=fast",
     "-fno-math-errno",
     "-fno-strict-aliasing",
+    "-fno-tree-slp-vectorize",  # On straight-line code it slows both compiler and result.
     "-fvisibility=hidden",
     "-g0",
     "-w",

@@ -33,6 +33,7 @@ static inline __attribute__((always_inline)) void pack_sincos(const pack *angle,
 
     const bits large = (bits)(x * x > 1e12); /* Past this, the products are no longer exact. */
     int64_t any = 0;
+#pragma GCC unroll 8
     for (int l = 0; l < WIDTH; ++l) any |= large[l];
     if (__builtin_expect(any != 0, 0))
         for (int l = 0; l < WIDTH; ++l)

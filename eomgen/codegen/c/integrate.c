@@ -81,11 +81,6 @@ static inline void copy(int64_t count, real *to, const real *from)
     for (int64_t i = 0; i < count; ++i) to[i] = from[i];
 }
 
-static void gather(int64_t count, real *to, const double *from, int64_t stride, const int64_t *row)
-{
-    for (int64_t i = 0; i < count; ++i) EACH_LANE(l) LANE(to[i], l) = from[row[l] * stride + i];
-}
-
 /* Runs `rates` on the time and state already in its arguments. */
 static inline void evaluate(const Job *job, const real *constant, real *out)
 {

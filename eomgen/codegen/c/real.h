@@ -33,6 +33,13 @@ typedef double real __attribute__((vector_size(8 * LANES)));
 
 #define EACH_LANE(l) for (int l = 0; l < LANES; ++l)
 
+/* Fills each lane from its own row. */
+static inline void gather(int64_t count, real *to, const double *rows, int64_t stride,
+                          const int64_t *row)
+{
+    for (int64_t i = 0; i < count; ++i) EACH_LANE(l) LANE(to[i], l) = rows[row[l] * stride + i];
+}
+
 /* A compiled program. `x` holds its arguments and then its constants; `w` is working space. */
 typedef void (*Run)(const real *x, real *out, real *w);
 
