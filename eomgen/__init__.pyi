@@ -10,6 +10,8 @@ from .analysis.measurements import MeasuredMotion as MeasuredMotion
 from .analysis.posterior import sample_posterior as sample_posterior
 from .analysis.regressor import regressor as regressor
 from .analysis.uncertainty import monte_carlo as monte_carlo
+from .analysis.equilibrium import equilibrium as equilibrium
+from .analysis.linearization import linearize as linearize
 from .analysis.verification import verify as verify
 from .codegen.export import generate as generate
 from .display.animation import animate as animate

@@ -9,8 +9,10 @@ import numpy as np
 from eomgen.dynamics.angles import Probe
 from eomgen.dynamics.derivation import Derivation
 from eomgen.errors import LimitError, ModelError, listed
+from eomgen.graph.derivatives import jacobian
+from eomgen.graph.lowering import Lowering
 from eomgen.graph.nodes import Scalar, divide
-from eomgen.graph.passes import Substitution
+from eomgen.graph.passes import Evaluation, Substitution
 from eomgen.model.symbols import name_of
 
 MAX_DEPENDENT = 12
@@ -29,12 +31,12 @@ def reduction(d: Derivation) -> Reduction:
     u, c = d.variables.u, d.constraints
     rows, dependent = _pivots(d)
     independent = [j for j in range(len(u)) if j not in dependent]
-    adjugate, determinant = _adjugate([[c.matrix[i][j] for j in dependent] for i in rows])
+    cofactors, determinant = adjugate([[c.matrix[i][j] for j in dependent] for i in rows])
 
     def cancelling(excess: Sequence[Scalar]) -> list[Scalar]:
         """Return the dependent speeds, or their rates, that cancel an excess in each row."""
         x: list[Scalar] = [0] * len(u)
-        for j, weights in zip(dependent, adjugate, strict=True):
+        for j, weights in zip(dependent, cofactors, strict=True):
             x[j] = -divide(_dot(weights, [excess[i] for i in rows]), determinant)
         return x
 
@@ -60,13 +62,13 @@ def _dot(a: Sequence[Scalar], b: Sequence[Scalar]) -> Scalar:
 
 
 def _pivots(d: Derivation) -> tuple[list[int], list[int]]:
-    """Choose the rows and dependent speeds at an arbitrary state. By default the last depend."""
-    names, probe = [name_of(u) for u in d.layout.u], Probe()
+    """Choose the rows and dependent speeds at an ordinary state. By default the last depend."""
+    names, probe = [name_of(u) for u in d.layout.u], _ordinary(d)
     A = np.reshape(
         [probe.each(row) for row in d.constraints.matrix], (len(d.constraints), len(names))
     )
     kept = [name for name in names if name in (d.layout.model.independent or ())]
-    noise = 1e-10 * np.abs(A).max(initial=0)
+    noise = 1e-9 * np.abs(A).max(initial=0)
 
     def spanning(matrix: np.ndarray, order: Sequence[int]) -> list[int]:
         chosen: list[int] = []
@@ -80,14 +82,48 @@ def _pivots(d: Derivation) -> tuple[list[int], list[int]]:
     if len(dependent) < len(rows):
         raise ModelError(
             f"The constraints tie {listed(kept)} together, so they are not all independent. List "
-            "fewer, or remove any constraint that is redundant only once the model is assembled."
+            "fewer, or give the model `values` and an `initial` state near one that assembles."
         )
     if len(dependent) > MAX_DEPENDENT:
         raise LimitError(f"Reduced equations can eliminate at most {MAX_DEPENDENT} speeds.")
     return rows, dependent
 
 
-def _adjugate(A: Sequence[Sequence[Scalar]]) -> tuple[list[list[Scalar]], Scalar]:
+def _ordinary(d: Derivation) -> Evaluation:
+    """Return values at a state that is nothing special, and meets the constraints if it can.
+
+    A constraint may be redundant only there, and only with the model's nominal values.
+    """
+    v, model, probe = d.variables, d.layout.model, Probe()
+    at = {x: probe(x) for x in (v.t, *v.parameters, *v.y)}
+    nodes = {name_of(x.data): x for x in at}
+    lower = Lowering(d.graph, lambda symbol: nodes.get(name_of(symbol), 1))
+    known = {
+        nodes[name]: lower(value)
+        for key, value in (*model.values.items(), *model.initial.items())
+        if (name := name_of(key)) in nodes and not np.ndim(value)
+    }
+    for _ in range(3):  # A value may follow others.
+        at |= dict(zip(known, Evaluation(at).each(known.values()), strict=True))
+    q = np.array([at[x] + 0.05 * probe(x) * (x in known) for x in v.q])
+    gaps = d.constraints.gaps
+    slopes = jacobian(gaps, v.q)
+    for _ in range(60):
+        here = Evaluation(at | dict(zip(v.q, q.tolist(), strict=True)))
+        J, excess = (
+            np.reshape([here.each(row) for row in slopes], (len(gaps), len(q))),
+            here.each(gaps),
+        )
+        if not np.isfinite([*J.flat, *excess]).all():
+            break
+        if np.abs(excess).max(initial=0) <= 1e-14 * np.abs(J).max(initial=0):
+            return here
+        step = np.linalg.lstsq(J, excess, rcond=1e-10)[0]
+        q -= step / max(1, 2 * np.abs(step).max() / max(1, np.abs(excess).max()))
+    return probe
+
+
+def adjugate(A: Sequence[Sequence[Scalar]]) -> tuple[list[list[Scalar]], Scalar]:
     """Return the adjugate and determinant. Elimination would divide by pivots that may vanish."""
 
     @cache
@@ -102,5 +138,5 @@ def _adjugate(A: Sequence[Sequence[Scalar]]) -> tuple[list[list[Scalar]], Scalar
 
     every = tuple(range(len(A)))
     without = [every[:k] + every[k + 1 :] for k in every]
-    adjugate = [[(-1) ** (i + j) * minor(without[j], without[i]) for j in every] for i in every]
-    return adjugate, minor(every, every)
+    cofactors = [[(-1) ** (i + j) * minor(without[j], without[i]) for j in every] for i in every]
+    return cofactors, minor(every, every)

@@ -23,9 +23,8 @@ class Scales(NamedTuple):
 
 def scales(geometry: Geometry, A: Sequence[Sequence[Scalar]]) -> Scales:
     """A row may vanish wherever the constraints hold, so it is measured at arbitrary angles."""
-    v, apply, angles = geometry.variables, geometry.graph.apply, _angles(geometry)
-    turning = variables(rate for q, rate in zip(v.q, geometry.qdot, strict=True) if q in angles)
-    draw = random.Random(0)
+    v, apply, angles = geometry.variables, geometry.graph.apply, angles_of(geometry)
+    turning, draw = turning_speeds(geometry), random.Random(0)
     poses = [Substitution({q: draw.uniform(-1.3, 1.3) for q in v.q if q in angles}) for _ in "ab"]
     squares = [
         {
@@ -51,7 +50,13 @@ def scales(geometry: Geometry, A: Sequence[Sequence[Scalar]]) -> Scales:
     return Scales(rows, columns, [1 if u in turning else apply("sqrt", area) for u in v.u])
 
 
-def _angles(geometry: Geometry) -> set[Node]:
+def angles_of(geometry: Geometry) -> set[Node]:
+    """Return the variables that turn some joint."""
     poses = geometry.poses.values()
     waves = (n for n in reachable(x for p in poses for x in p.position) if n.op in ("sin", "cos"))
     return variables([*waves, *(x for pose in poses for x in pose.rotation.entries)])
+
+
+def turning_speeds(geometry: Geometry) -> set[Node]:
+    angles, rates = angles_of(geometry), zip(geometry.variables.q, geometry.qdot, strict=True)
+    return variables(rate for q, rate in rates if q in angles) & {*geometry.variables.u}

@@ -28,6 +28,20 @@ Mask = NDArray[np.bool_]
 
 
 def assembled(dynamics: Dynamics, values: Any, named: dict[str, Any], guess: Any) -> Array:
+    y, held, t = unassembled(dynamics, values, named, guess)
+    if dynamics._layout.restraints:
+        names, batch = dynamics.state_names, y.shape[:-1]
+        held |= [name in (dynamics._layout.model.independent or ()) for name in names]
+        times = np.broadcast_to(t, batch).reshape(-1)
+        for k, row in enumerate(y.reshape(len(times), len(names))):
+            Assembly(dynamics._members(batch, k), times[k]).solve(row, held)
+    return y
+
+
+def unassembled(
+    dynamics: Dynamics, values: Any, named: dict[str, Any], guess: Any
+) -> tuple[Array, Mask, Array]:
+    """Return the state as it was given or guessed, the entries that were named, and the time."""
     names, model = dynamics.state_names, dynamics._layout.model
     t = evaluated(named.pop("t", 0.0), dynamics._values, "`t`")
     groups = [by_name(x, names, "state entry") for x in (model.initial, guess or {}, values, named)]
@@ -51,17 +65,11 @@ def assembled(dynamics: Dynamics, values: Any, named: dict[str, Any], guess: Any
         y[..., names.index(name)] = value
     held = np.array([name in groups[2][0] or name in named for name in names], bool)
     for i in dynamics._layout.quaternions:
-        _complete(y[..., i : i + 4], held[i : i + 4], names[i : i + 4])
-
-    if dynamics._layout.restraints:
-        held |= [name in independent[0] for name in names]
-        times = np.broadcast_to(t, batch).reshape(-1)
-        for k, row in enumerate(y.reshape(len(times), len(names))):
-            Assembly(dynamics._members(batch, k), times[k]).solve(row, held)
-    return y
+        complete(y[..., i : i + 4], held[i : i + 4], names[i : i + 4])
+    return y, held, t
 
 
-def _complete(quaternion: Array, held: Mask, names: list[str]) -> None:
+def complete(quaternion: Array, held: Mask, names: list[str]) -> None:
     """Scale the parts that are not held to give unit length, where that can be done."""
     fixed, free = (
         (quaternion[..., part] ** 2).sum(axis=-1, keepdims=True) for part in (held, ~held)

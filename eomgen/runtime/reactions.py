@@ -46,6 +46,8 @@ class Rows(NamedTuple):
     gaps: Array
     speeds: Array
     bias: Array
+    scales: Array  # With the speeds' `units`, these bring A to order one.
+    units: Array
 
 
 def constraint_rows(dynamics: Dynamics, q: Any, u: Any, t: Any, z: Any) -> Rows:
@@ -53,7 +55,8 @@ def constraint_rows(dynamics: Dynamics, q: Any, u: Any, t: Any, z: Any) -> Rows:
     rows, (columns, units) = found[..., 2:, :], np.moveaxis(found[..., :2, 5:], -2, 0)
     A, (weights, gaps, speeds, bias, sizes) = rows[..., 5:], np.moveaxis(rows[..., :5], -1, 0)
     U, _, scales = row_space(A, gaps, sizes, columns, units)
-    return Rows((U * inverse(scales)).mT @ (U * scales) @ A, weights, gaps, speeds, bias)
+    A = (U * inverse(scales)).mT @ (U * scales) @ A
+    return Rows(A, weights, gaps, speeds, bias, scales[..., 0, :], units)
 
 
 def _rows(d: Derivation) -> Program:
