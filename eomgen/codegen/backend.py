@@ -41,6 +41,10 @@ class Backend:
         """Say whether a value is such a stand-in."""
         return False
 
+    def keeps(self, value: Any) -> bool:
+        """Say whether a value holds arrays of the back end's own, which NumPy must not convert."""
+        return False
+
     def array(self, value: Any) -> Array:
         return np.asarray(value, float)
 

@@ -79,6 +79,12 @@ def hoisted(program: Program) -> tuple[Program, Program]:
     return first, replace(program, parameters=constants)
 
 
+def unsplit(program: Program) -> tuple[Program, Program]:
+    """The same pair with nothing split off, for a back end that differentiates the whole."""
+    own = program.parameters
+    return Program("constants", {}, own, own, (len(own),)), program
+
+
 def _fixed(nodes: Sequence[Node], parameters: Sequence[Node]) -> set[Node]:
     fixed = set(parameters)
     for node in nodes if fixed else ():

@@ -48,13 +48,17 @@ class PythonPrinter(Printer):
         return f"unstack({node.data.name}({sizes}, stack([{given}])))"
 
     def _lines(self) -> Iterator[str]:
+        if self.program.leaves:
+            yield "".join(f"{self.names[node]}, " for node in self.program.leaves) + "= x"
+        yield from self.assignments()
+        yield f"return [{', '.join(map(self.text, self.program.results))}]"
+
+    def assignments(self) -> Iterator[str]:
         """Reuse each name after its last reading, which frees a batch's arrays."""
         leaves = set(self.program.leaves)
         reads = [dict.fromkeys(self.reads(node.args)) for node in self.statements]
         last = {node: k for k, nodes in enumerate(reads) for node in nodes if node not in leaves}
         last |= dict.fromkeys(self.reads(self.program.results), len(reads))
-        if leaves:
-            yield "".join(f"{self.names[node]}, " for node in self.program.leaves) + "= x"
         free: list[str] = []
         count = 0
         for k, node in enumerate(self.statements):
@@ -64,4 +68,3 @@ class PythonPrinter(Printer):
                 free, count = [f"v{count}"], count + 1
             self.names[node] = free.pop()
             yield f"{self.names[node]} = {formula}"
-        yield f"return [{', '.join(map(self.text, self.program.results))}]"

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from eomgen.codegen.backend import Array
+from eomgen.codegen.backend import Array, Backend
 from eomgen.errors import ArgumentError, did_you_mean, listed
 from eomgen.model.symbols import name_of
 
@@ -24,7 +24,15 @@ def numbers(value: Any, what: str) -> Array:
     raise ArgumentError(f"{what} must be a real number or an array of them, not {value!r:.200}.")
 
 
-def finite(value: Any, what: str) -> Array:
+def taken(value: Any, what: str, backend: Backend) -> Array:
+    """The same, but a back end's own arrays stay its own."""
+    return backend.array(value) if backend.keeps(value) else numbers(value, what)
+
+
+def finite(value: Any, what: str, backend: Backend | None = None) -> Array:
+    """Return finite floats. The stand-ins of a `backend` that traces pass unseen."""
+    if backend and backend.is_traced(value):
+        return taken(value, what, backend)
     array = numbers(value, what)
     if not np.isfinite(array).all():
         raise ArgumentError(f"{what} must be finite, and holds {array[~np.isfinite(array)][0]}.")

@@ -6,6 +6,7 @@ from functools import cache
 from eomgen.codegen import compiler
 from eomgen.codegen.backend import Backend
 from eomgen.codegen.c_backend import CBackend
+from eomgen.codegen.jax_backend import JaxBackend
 from eomgen.codegen.numpy_backend import NUMPY
 from eomgen.errors import ArgumentError, BackendError, did_you_mean, warn
 
@@ -32,7 +33,12 @@ def _auto() -> Backend:
         return NUMPY
 
 
-BACKENDS: dict[str, Callable[[], Backend]] = {"auto": _auto, "c": _c, "numpy": lambda: NUMPY}
+BACKENDS: dict[str, Callable[[], Backend]] = {
+    "auto": _auto,
+    "c": _c,
+    "numpy": lambda: NUMPY,
+    "jax": cache(JaxBackend),
+}
 
 
 def chosen(name: str) -> Backend:

@@ -17,13 +17,14 @@ from eomgen.model.model import Model
 from eomgen.model.symbols import name_of
 from eomgen.runtime import diagnosis, parameters
 from eomgen.runtime.actuation import actuation
-from eomgen.runtime.arrays import common_batch, numbers, sized
+from eomgen.runtime.arrays import common_batch, numbers, sized, taken
 from eomgen.runtime.assembly import assembled
 from eomgen.runtime.backends import chosen
 from eomgen.runtime.function import Function
 from eomgen.runtime.inputs import Inputs, InputsLike, is_plain
 from eomgen.runtime.reactions import Reaction, solved_reactions
 from eomgen.runtime.routine import Build, Library, Routine, remember
+from eomgen.runtime.traced import traced_efforts
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 
@@ -161,6 +162,8 @@ class Dynamics:
         """
         inputs = self._inputs_apart(inputs, t, q, u, z)
         if self._layout.restraints:
+            if self._backend.is_traced([q, u, udot, t, z, inputs, self._table]):
+                return traced_efforts(self, q, u, udot, t, z, inputs)
             return actuation(self, q, u, udot, t=t, z=z, inputs=inputs).tau
         routine = self._routine(programs.inverse_dynamics)
         return self._run(routine, (q, u, udot, t, z, inputs), self.inverse_dynamics)
@@ -236,8 +239,7 @@ class Dynamics:
         backend, parts = self._backend, {}
         z = np.zeros(len(self._layout.z)) if z is None else z
         for name, value, names in zip("quz", (q, u, z), self._library.names, strict=False):
-            array = backend.array(value) if backend.traces else numbers(value, f"`{name}`")
-            parts[name] = sized(array, len(names), f"`{name}`", names)
+            parts[name] = sized(taken(value, f"`{name}`", backend), len(names), f"`{name}`", names)
         batch = common_batch({name: part.shape[:-1] for name, part in parts.items()})
         whole = [backend.arrays.broadcast_to(x, (*batch, x.shape[-1])) for x in parts.values()]
         y: Array = backend.arrays.concatenate(whole, axis=-1)
@@ -270,6 +272,8 @@ def compile(
     `values`, keyed by symbol or name, come on top of the model's nominal ones. The back end is "c",
     "numpy" or "jax"; "auto" is C where there is a compiler. Large batches use `threads`, by default
     one for each processor.
+
+    `eom` may also be a SymPy System, KanesMethod or LagrangesMethod whose equations are formed.
     """
     equations = as_equations(eom)
     if threads is not None and (not isinstance(threads, int | np.integer) or threads < 1):

@@ -47,7 +47,8 @@ class Function:
             result = self._given(t, y, found.inputs, udot, found.multipliers)
         else:
             result = self._given(t, y, inputs, udot)
-        self.mark(t, y)
+        if not dynamics._backend.is_traced(result):
+            self.mark(t, y)
         return result
 
     def mark(self, t: Any, y: Any) -> None:

@@ -10,14 +10,15 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 import sympy as sp
 
-from eomgen.codegen.backend import Array
+from eomgen.codegen.backend import Array, Backend
 from eomgen.codegen.program import Program
 from eomgen.codegen.programs import flat, program
 from eomgen.dynamics.derivation import Derivation
 from eomgen.dynamics.variables import Role
 from eomgen.errors import ArgumentError
 from eomgen.graph.derivatives import jacobian
-from eomgen.runtime.arrays import by_name, common_batch, finite, numbers, sized
+from eomgen.runtime.arrays import by_name, common_batch, finite, sized, taken
+from eomgen.runtime.parameters import table
 
 if TYPE_CHECKING:
     from eomgen.runtime.dynamics import Dynamics
@@ -62,7 +63,7 @@ class Inputs:
             self._sort(given)
 
     def _sort(self, given: Mapping[Any, Any]) -> None:
-        names = self.dynamics.input_names
+        names, backend = self.dynamics.input_names, self.dynamics._backend
         values, faults = by_name(given, names, "input")
         if faults:
             raise ArgumentError("\n".join(faults))
@@ -74,13 +75,13 @@ class Inputs:
             elif callable(value):
                 self.functions[i] = value
             elif isinstance(value, tuple | list) and len(value) == 2 and np.ndim(value[0]):
-                self.tables[i] = _table(name, *value)
+                self.tables[i] = _table(name, value[0], value[1], backend)
             else:
-                constants[name] = finite(value, f"The input {name!r}")
-        batch = common_batch({name: value.shape for name, value in constants.items()})
-        self.constant = np.zeros((*batch, len(names)))
-        for name, value in constants.items():
-            self.constant[..., names.index(name)] = value
+                constants[name] = finite(value, f"The input {name!r}", backend)
+        if constants:
+            self.constant = table(
+                {name: constants.get(name, np.zeros(())) for name in names}, backend
+            )
 
     @property
     def follow_state(self) -> bool:
@@ -94,8 +95,8 @@ class Inputs:
     def scheduled(self, t: Any) -> Array:
         """Return the constants and the tables, which are linear between rows and level beyond."""
         values = self.constant
-        for i, table in self.tables.items():
-            level = self.dynamics._backend.arrays.interp(t, *table)
+        for i, rows in self.tables.items():
+            level = self.dynamics._backend.arrays.interp(t, *rows)
             values = values + level[..., None] * self._unit[i]
         return values
 
@@ -103,7 +104,7 @@ class Inputs:
         """Return the inputs that follow the state, with zeros for the others."""
         values: Array = np.zeros(len(self._unit))
         if self.feedback:
-            values = (self.law.quick if np.ndim(y) == 1 else self.law)(t, y)
+            values = (self.law.quick if getattr(y, "ndim", 0) == 1 else self.law)(t, y)
         return values + self._called(t, y) if self.functions else values
 
     @cached_property
@@ -121,13 +122,14 @@ class Inputs:
 
     def gains(self, t: Any, y: Any) -> Array:
         """Return the derivative of the inputs by y: exact, but for Python functions."""
-        y = numbers(y, "`y`")
+        backend = self.dynamics._backend
+        y = taken(y, "`y`", backend)
         gains = np.zeros((len(self._unit), y.shape[-1]))
         if self.feedback:
             gains = self.dynamics._routine(self._gains, ("gains", *self.feedback.items()))(t, y)
         if self.functions and y.size:
-            steps = 6e-6 * np.maximum(1, np.abs(y))[..., None] * np.eye(y.shape[-1])
-            times = np.asarray(t)[..., None]
+            steps = 6e-6 * backend.arrays.maximum(1, abs(y))[..., None] * np.eye(y.shape[-1])
+            times = taken(t, "`t`", backend)[..., None]
             ahead, behind = (self._called(times, y[..., None, :] + s) for s in (steps, -steps))
             gains = gains + ((ahead - behind) / (2 * steps.sum(axis=-1, keepdims=True))).mT
         return gains
@@ -147,17 +149,17 @@ class Inputs:
 
     def _called(self, t: Any, y: Any) -> Array:
         names, backend = self.dynamics.input_names, self.dynamics._backend
-        convert = (lambda x, _: backend.array(x)) if backend.traces else numbers
-        y = convert(y, "`y`")
+        xp, y = backend.arrays, taken(y, "`y`", backend)
         if y.ndim > 1 or np.ndim(t):  # A function sees one state at a time.
             batch = common_batch({"t": np.shape(t), "y": y.shape[:-1]})
-            times, states = np.broadcast_to(t, batch), np.broadcast_to(y, (*batch, y.shape[-1]))
-            rows = [self._called(float(times[i]), states[i]) for i in np.ndindex(batch)]
-            return np.reshape(rows, (*batch, len(names)))
+            times, states = xp.broadcast_to(t, batch), xp.broadcast_to(y, (*batch, y.shape[-1]))
+            rows = [self._called(1.0 * times[i], states[i]) for i in np.ndindex(batch)]
+            joined: Array = xp.array(rows).reshape(*batch, len(names))
+            return joined
         values = np.zeros(len(names))
         for i, function in self.functions.items():
             what = "What the input function returns" if i is None else f"The input {names[i]!r}"
-            value = convert(function(t, y.copy()), what)
+            value = taken(function(t, y.copy()), what, backend)
             if i is None:
                 values = sized(value.ravel(), len(names), what, names) + 0.0
             else:
@@ -189,9 +191,9 @@ def _is_law(value: Any) -> bool:
     return not value.is_number if isinstance(value, sp.Expr) else callable(value)
 
 
-def _table(name: str, times: Any, values: Any) -> tuple[Array, Array]:
+def _table(name: str, times: Any, values: Any, backend: Backend) -> tuple[Array, Array]:
     what = f"The table of the input {name!r}"
-    times, values = finite(times, what), finite(values, what)
+    times, values = finite(times, what), finite(values, what, backend)
     if times.ndim != 1 or times.shape != values.shape or not len(times):
         raise ArgumentError(
             f"{what} needs one value for each time, and has the shapes {times.shape} and "

@@ -45,7 +45,7 @@ def resolved(values: Mapping[str, Any], backend: Backend) -> dict[str, Array]:
             f"The values of {ring} refer to each other. Give one a number."
         ) from None
     found = {
-        name: backend.array(value) if backend.is_traced(value) else finite(value, _of(name))
+        name: finite(value, _of(name), backend)
         for name, value in values.items()
         if name not in needs
     }
@@ -72,7 +72,7 @@ def evaluated(value: Any, known: Mapping[str, Array], what: str, backend: Backen
     program = numeric(Program("value", {}, list(used.values()), [result], ()))
     values = table({name: known[name] for name in used}, backend)
     found = (backend if backend.traces else NUMPY).load(program)([values], values.shape[:-1], 1)
-    return found[..., 0] if backend.is_traced(found) else finite(found[..., 0], what)
+    return finite(found[..., 0], what, backend)
 
 
 def table(values: Mapping[str, Array], backend: Backend = NUMPY) -> Array:

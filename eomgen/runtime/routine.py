@@ -10,12 +10,12 @@ import numpy as np
 
 from eomgen.codegen.backend import Array, Backend, Executable
 from eomgen.codegen.numpy_backend import NUMPY
-from eomgen.codegen.program import Program, hoisted, numeric
+from eomgen.codegen.program import Program, hoisted, numeric, unsplit
 from eomgen.dynamics.derivation import Derivation
 from eomgen.dynamics.equations import Equations
 from eomgen.errors import ArgumentError
 from eomgen.model.symbols import name_of
-from eomgen.runtime.arrays import common_batch, numbers, sized
+from eomgen.runtime.arrays import common_batch, sized, taken
 from eomgen.runtime.parameters import masses_program
 
 Build = Callable[[Derivation], Program]
@@ -44,7 +44,8 @@ class Library:
     def load(self, key: Hashable, build: Build, backend: Backend) -> tuple[Executable, Executable]:
         """Return what turns parameters into constants, and what uses those."""
         if (found := self._loaded.get((key, backend))) is None:
-            first, rest = hoisted(numeric(build(self.equations._derivation())))
+            whole = numeric(build(self.equations._derivation()))
+            first, rest = (unsplit if backend.traces else hoisted)(whole)
             found = (backend if backend.traces else NUMPY).load(first), backend.load(rest)
             remember(self._loaded, (key, backend), found)
         return found
@@ -106,7 +107,7 @@ class Routine:
             if name not in self._optional:
                 raise ArgumentError(f"The result depends on `{name}`. Pass it, as {name}=...")
             return np.zeros(size)
-        array = self._backend.array(value) if self._backend.traces else numbers(value, f"`{name}`")
+        array = taken(value, f"`{name}`", self._backend)
         if not shape:
             return array[..., None]
         if array.shape[-1:] == shape:

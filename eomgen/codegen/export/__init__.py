@@ -1,0 +1,83 @@
+"""`generate`: a model's functions as standalone source, with one file here for each language."""
+
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import ExitStack
+from os import PathLike as OSPath
+from pathlib import Path
+from typing import Any, Protocol
+
+from eomgen.codegen.export import c, matlab, python
+from eomgen.codegen.export.contents import Contents
+from eomgen.dynamics.equations import Equations, as_equations
+from eomgen.dynamics.sympy_methods import from_sympy
+from eomgen.errors import ArgumentError, FileError, did_you_mean
+from eomgen.files import PathLike, replacing
+from eomgen.model.model import Model
+
+# Each gives its files' texts by name. No name is the model's alone, which could hide `math.h` or
+# `numpy`, or replace the script that declares the model.
+LANGUAGES: dict[str, Callable[[Contents], dict[str, str]]] = {
+    "c": c.files,
+    "numpy": python.numpy_files,
+    "jax": python.jax_files,
+    "matlab": matlab.files,
+}
+
+
+class Compiled(Protocol):
+    """What is needed of a Dynamics."""
+
+    equations: Equations
+
+    @property
+    def parameters(self) -> dict[str, Any]: ...
+
+
+def generate(
+    eom: Model | Equations | Compiled,
+    directory: PathLike,
+    language: str = "c",
+    *,
+    name: str | None = None,
+    functions: Iterable[str] | None = None,
+    outputs: Mapping[str, Any] | None = None,
+) -> list[Path]:
+    """Write source that needs no eomgen, in "c", "numpy", "jax" or "matlab". Return its paths.
+
+    `functions` chooses among "rhs", "mass_matrix", "forcing", "forward_dynamics",
+    "inverse_dynamics", "constraints", "projection", "jacobian" and "input_jacobian". By default it
+    is all that apply but the last two. `outputs` maps names to expressions of measures, and each
+    becomes a function `output_NAME`. `name`, by default the model's, starts the files' names.
+
+    The parameters default to the model's nominal values, or to those of a Dynamics.
+    """
+    if not isinstance(language, str) or language not in LANGUAGES:
+        raise ArgumentError(
+            f"There is no language {language!r}.{did_you_mean(language, LANGUAGES)}"
+        )
+    if not isinstance(directory, str | OSPath):
+        raise ArgumentError(f"`directory` must be a folder's path, not {directory!r:.200}.")
+    if isinstance(eom := from_sympy(eom) or eom, Model | Equations):
+        equations = as_equations(eom)
+        values = equations._layout.model.values
+    elif isinstance(getattr(eom, "equations", None), Equations):
+        equations, values = eom.equations, eom.parameters
+    else:
+        raise ArgumentError(f"This needs a Model, Equations or Dynamics, not {eom!r:.200}.")
+    texts = LANGUAGES[language](Contents(equations, values, name, functions, outputs))
+    return _written(Path(directory), texts)
+
+
+def _written(folder: Path, texts: Mapping[str, str]) -> list[Path]:
+    """Write every file aside, and only then put each in its place."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except (OSError, ValueError) as error:
+        raise FileError(
+            f"Cannot make the folder {str(folder)!r}: {getattr(error, 'strerror', error)}. "
+            "Give a folder that you may write to."
+        ) from error
+    with ExitStack() as stack:
+        for name, text in texts.items():
+            stack.enter_context(replacing(folder / name)).write_bytes(text.encode())
+    return [folder / name for name in texts]
