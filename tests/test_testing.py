@@ -18,6 +18,7 @@ from eomgen.spatial.rotations import about_axis
 from eomgen.spatial.vectors import Vector
 
 
+@pytest.mark.slow
 def test_trees_hold_every_kind_of_part():
     joints = "Revolute Prismatic Screw Cylindrical Planar Universal Gimbal Ball Free Weld Custom"
     loads = "Force Torque Spring Damper Actuator Potential"
@@ -82,3 +83,14 @@ def test_without_hypothesis_only_the_strategies_are_missing():
     )
     assert run.stdout == "ok\n"
     assert 'pip install "eomgen[testing]"' in run.stderr
+
+
+@settings(max_examples=2)
+@given(testing.closed_loops(testing.trees(1, 0)))
+def test_a_loop_is_closed_in_its_initial_state(model):
+    joint, dyn = model["closing"], eg.compile(model, backend="numpy")
+    y = [float(model.initial[name]) for name in dyn.state_names]
+    apart = eg.measure.position(joint.child, relative_to=joint.parent)
+    turned = eg.measure.orientation(joint.child, joint.parent) - sp.eye(3)
+    assert joint.closes_loop
+    assert np.abs(dyn.function([*apart, *turned])(0, y)).max() < 1e-12

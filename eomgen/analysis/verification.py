@@ -7,7 +7,7 @@ from typing import Literal
 
 from eomgen.analysis.verification_checks import Checks, Finding
 from eomgen.analysis.verification_identities import Identity, Skip
-from eomgen.dynamics.equations import Equations, as_equations
+from eomgen.dynamics.equations import Equations, with_bodies
 from eomgen.errors import ArgumentError, LimitError, UnknownNameError, did_you_mean
 from eomgen.model.model import Model
 from eomgen.runtime.backends import chosen
@@ -103,7 +103,7 @@ def verify(
 
     A model with no floats in it is compared in 50 digits. Parameters need no values.
     """
-    eom = as_equations(model)
+    eom = with_bodies(model)
     if not isinstance(states, int) or not 1 <= states <= MAX_STATES:
         raise ArgumentError(f"`states` must be a whole number from 1 to {MAX_STATES}: {states!r}.")
     if not isinstance(seed, int):

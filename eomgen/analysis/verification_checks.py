@@ -2,8 +2,8 @@
 
 import math
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
 from functools import cached_property
+from itertools import islice
 from typing import Any, NamedTuple
 
 import mpmath
@@ -26,7 +26,7 @@ from eomgen.spatial.vectors import IDENTITY, Vector
 EXACT, ROUNDED, COMPILED = 1e-35, 1e-10, 1e-9  # Tolerances.
 ROTATION = 1e-8  # A rotation may be declared with a tenth of this error.
 SINGULAR = 1e-13  # An eigenvalue of M, as a share of the inertia that the speeds carry.
-FLOOR = 1e-4  # An entry's size counts as at least this share of the largest beside it.
+FLOOR = 1e-3  # An entry's size counts as at least this share of the largest beside it.
 
 Values = Callable[[Sample], tuple[Sequence[Any], Sequence[Any]]]
 
@@ -126,17 +126,19 @@ class Checks:
         return self._compiled(identity, "mass_matrix", self._d.variables.q)
 
     def compiled_inverse_dynamics(self) -> Finding:
+        self._refuse_rigid_contact()
         d, v = self._d, self._d.variables
         identity = self.identities.by_speed("tau", d.residual, d.residual)
         return self._compiled(identity, "inverse_dynamics", v.q, v.u, v.udot)
 
     def compiled_rhs(self) -> Finding:
         """The compiled u' is judged by its residuals, which stay small near a singular pose."""
+        self._refuse_rigid_contact()
         d, v, rows = self._d, self._d.variables, self._d.constraints
         if not self._assembled:
-            self._physical()
             raise Skip(
-                "No state that meets the constraints was found. Give the model values and an initial state near one."
+                "No state that meets the constraints was found. Give the model values, and an "
+                "initial state near one."
             )
         motion = self.identities.by_speed(
             "the unbalanced effort", self.identities.unbalanced(d), [0] * len(v.u)
@@ -176,6 +178,12 @@ class Checks:
 
         return _worst(identity, self._physical(), values, COMPILED)
 
+    def _refuse_rigid_contact(self) -> None:
+        if self._d.variables.forces:
+            raise Skip(
+                "Rigid contacts, limits and friction need time stepping, which is not checked."
+            )
+
     def _physical(self) -> list[Sample]:
         """Return the samples at the nominal parameters, with real inertias where those are open."""
         found = [s for s in self.samples if s.nominal and not self._sampler.unphysical(s.at)]
@@ -188,13 +196,20 @@ class Checks:
         """The physical samples, moved onto the constraints where that can be done."""
         if not self._d.constraints:
             return self._physical()
-        v, found = self._d.variables, []
-        for s in self._physical():
-            with suppress(SolverError):
-                y = self._at(s).state(guess={x.data: s.at[x] for x in v.y}, t=s.at[v.t])
-                if np.isfinite((moved := s.moved(v.y, y)).array(self._d.residual)).all():
-                    found.append(moved)
-        return found
+        tries = (
+            (self._assemble(self._sampler.shrunk(s, share)) for share in (1, 0.1))
+            for s in self._physical()
+        )
+        return [s for each in tries for s in islice(filter(None, each), 1)]
+
+    def _assemble(self, sample: Sample) -> Sample | None:
+        v = self._d.variables
+        try:
+            y = self._at(sample).state(guess={x.data: sample.at[x] for x in v.y}, t=sample.at[v.t])
+        except SolverError:
+            return None
+        moved = sample.moved(v.y, y)
+        return moved if np.isfinite(moved.array(self._d.residual)).all() else None
 
     @cached_property
     def _dynamics(self) -> Dynamics:

@@ -17,7 +17,6 @@ from eomgen.graph.derivatives import Tangent, pull_back
 from eomgen.graph.nodes import Scalar
 from eomgen.model.bodies import Body
 from eomgen.model.constraints import Rolling
-from eomgen.model.joints import Joint
 from eomgen.model.loads import Effort, LineLoad, Push
 from eomgen.model.symbols import name_of
 from eomgen.spatial.algebra import Pose, Wrench
@@ -181,15 +180,14 @@ class Identities:
     def _acting(self) -> Iterator[tuple[Body, Vector, Wrench]]:
         """Yield every wrench on every body but its weight, with the point that it is about."""
         motion, reaction = self.lagrange.motion, self.newton.reaction
-        reported = (*self.layout.loops, *self.layout.model.parts_of(Rolling))
-        for part in (*self.layout.tree, *reported):
-            if isinstance(part, Joint):
-                point, wrench = motion.pose(part.child).position, reaction(part)
-                yield part.child.body, point, wrench
-                yield part.parent.body, point, wrench * -1
-            else:
-                yield part.frame.body, part.point().map(motion.lower), reaction(part)
-        for frame, wrench in _shares(self.lagrange, reported).wrenches.items():
+        loops, wheels = self.layout.loops, self.layout.model.parts_of(Rolling)
+        for joint in (*self.layout.tree, *loops):
+            point, wrench = motion.pose(joint.child).position, reaction(joint)
+            yield joint.child.body, point, wrench
+            yield joint.parent.body, point, wrench * -1
+        for wheel in wheels:
+            yield wheel.frame.body, wheel.point().map(motion.lower), reaction(wheel)
+        for frame, wrench in _shares(self.lagrange, (*loops, *wheels)).wrenches.items():
             yield frame.body, motion.pose(frame).position, wrench
         for action in self.lagrange.actions:
             if isinstance(action, Push):
@@ -205,7 +203,7 @@ class Identities:
 
 
 def _shares(d: Derivation, left_out: Sequence[object]) -> Shares:
-    """Return where the efforts and constraint forces act, but for those in some parts' reactions."""
+    """Return where the efforts and constraint forces act, but for those of some parts."""
     efforts = [
         Along(d.motion.lower(action.value), action.along)
         for load in d.layout.loads

@@ -97,7 +97,8 @@ class Sample:
         """Return the size of the terms in each value, which is more than its own if they cancel."""
         plain = self.array(values)
         with np.errstate(all="ignore"):
-            return np.fmax(abs(plain), abs(self._jittered.each(values) - plain) / JITTER)
+            sizes: Array = np.fmax(abs(plain), abs(self._jittered.each(values) - plain) / JITTER)
+        return sizes
 
 
 class Sampler:
@@ -122,12 +123,19 @@ class Sampler:
                     break
         return found
 
+    def shrunk(self, sample: Sample, share: float) -> Sample:
+        """Return a sample whose time and state are only `share` as far from the initial ones."""
+        v = self._d.variables
+        start = {x: self._values.get(x, 0) for x in (v.t, *v.q, *v.u)}
+        return sample.moved(start, (a + share * (sample.at[x] - a) for x, a in start.items()))
+
     def _draw(self, spread: float, nominal: bool) -> Sample:
         v, uniform = self._d.variables, self._random.uniform
         at = {v.t: uniform(0, 2 * spread)}
         at |= {x: self._values.get(x, 0) + uniform(-spread, spread) for x in (*v.q, *v.u)}
         at |= {x: self._values.get(x, 0.5) + uniform(-spread, spread) for x in (*v.z, *v.inputs)}
-        at |= {x: uniform(-1, 1) for x in (*v.udot, *self._d.constraints.multipliers)}
+        unknowns = (*v.udot, *v.forces, *self._d.constraints.multipliers)
+        at |= {x: uniform(-1, 1) for x in unknowns}
         for start in self._d.layout.quaternions if nominal else ():
             quaternion = v.q[start : start + 4]
             length = math.hypot(*(at[x] for x in quaternion))

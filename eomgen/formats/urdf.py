@@ -17,6 +17,7 @@ from eomgen.formats.urdf_unread import refuse_xacro, unread
 from eomgen.formats.xml import place, read_xml
 from eomgen.model.bodies import Body, Frame, ground
 from eomgen.model.coercion import EYE, snapped
+from eomgen.model.contact import Friction, Limit
 from eomgen.model.drivers import Coupling
 from eomgen.model.joint_types import Free, Planar, Prismatic, Revolute, Weld
 from eomgen.model.joints import AxialJoint, Joint, OneAxisJoint
@@ -81,6 +82,8 @@ def load_urdf(
                 model.add(*_couplings(element, model))
             if damping:
                 model.add(*_dampers(element, model[name]))
+            if limits:
+                model.add(*_limits(element, model[name]))
 
     file = repr(os.fspath(path))
     if reader.impossible:
@@ -166,6 +169,20 @@ def _dampers(element: Element, joint: Joint) -> Iterator[Part]:
     if isinstance(joint, AxialJoint) and (b := _number(element.find("dynamics"), "damping", 0)):
         for q in joint.coordinates:
             yield Damper(f"{q.name}_damping", joint if isinstance(joint, OneAxisJoint) else q, b)
+
+
+def _limits(element: Element, joint: Joint) -> Iterator[Part]:
+    if not isinstance(joint, OneAxisJoint):
+        return
+    if (limit := element.find("limit")) is not None and element.get("type") != "continuous":
+        lower, upper = (
+            None if limit.get(key, "").strip().lower() in endless else _number(limit, key, 0)
+            for key, endless in (("lower", ["-inf"]), ("upper", ["inf", "+inf"]))
+        )
+        if {"lower", "upper"} & limit.attrib.keys() and (lower, upper) != (None, None):
+            yield Limit(f"{joint.name}_limit", joint, lower, upper)
+    if strength := _number(element.find("dynamics"), "friction", 0):
+        yield Friction(f"{joint.name}_friction", joint, strength)
 
 
 def _by_name(robot: Element, tag: str) -> dict[str, Element]:

@@ -102,7 +102,7 @@ def closed_loops(
 ) -> Model:
     """Trees with one more body and a joint `closing`, which their `initial` state meets at t = 0.
 
-    `trees` is a strategy for the tree, and `closing(name, parent, child)` returns one for the joint.
+    `trees` is a strategy for the tree; `closing(name, parent, child)` returns one for the joint.
     """
     model = draw(_small_trees if trees is None else trees).copy()
     holder = draw(st.sampled_from(model.bodies))
@@ -117,9 +117,11 @@ def closed_loops(
     at = dict.fromkeys([v.t, *v.q, *v.z], 0) | {v.q[i]: 1 for i in d.layout.quaternions}
     pose = (d.motion.pose(other.origin).inverse() * d.motion.pose(end)).map(Substitution(at))
     pose = pose.map(lambda x: Evaluation()(x) if type(x) is Node else x)  # Exact where it can be.
-    start = other.at(*pose.position, rotation=[list(row) for row in pose.rotation])
-    ends = draw(st.permutations([start, end])) if other is not ground else [start, end]
-    joint = draw(closing("closing", *ends) if closing else joints("closing", *ends, CLOSING))
+    x, y, z = pose.position
+    a, b = draw(st.permutations([other.at(x, y, z, [list(row) for row in pose.rotation]), end]))
+    if b.body is ground:  # The joint is drawn before it is told to close a loop.
+        a, b = b, a
+    joint = draw(closing("closing", a, b) if closing else joints("closing", a, b, CLOSING))
     changes: dict[str, Any] = {"armature": 0} if isinstance(joint, OneAxisJoint) else {}
     model.add(replace(joint, closes_loop=True, **changes))
 
@@ -151,16 +153,16 @@ def _about_z(draw: st.DrawFn, joint: Joint) -> Joint:
         rotation = from_quaternion(sp.S.One, 0, 0, sp.Integer(turn))
         changes[side] = frame.body.at(*frame.position, rotation=[list(row) for row in rotation])
     if isinstance(joint, Revolute):
-        changes["absolute"] = draw(st.sampled_from([True, True, False]))
+        changes["absolute"] = draw(st.integers(0, 2)) < 2
     return replace(joint, **changes)
 
 
 def _drive(draw: st.DrawFn, model: Model) -> None:
     """Make up to two coordinates follow time, or others that come later in a random order."""
-    order = list(draw(st.permutations(plain_coordinates(model))))
+    order: list[sp.Expr] = list(draw(st.permutations(plain_coordinates(model))))
     for i in range(min(draw(st.sampled_from([0, 0, 1, 2])), len(order))):
         q, shake = order[i], draw(signed) * sp.sin(2 * t)
-        if order[i + 1 :] and draw(st.booleans()):
+        if i + 1 < len(order) and draw(st.booleans()):
             a, b = (draw(st.sampled_from(order[i + 1 :])) for _ in "ab")
             law = draw(nonzero) * a + draw(signed) * sp.sin(b) / 4 + shake / 4
             model.add(Coupling(f"coupling{i}", q, law))

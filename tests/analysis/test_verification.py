@@ -35,7 +35,8 @@ def named(result, status):
 def assert_passes(model, **options):
     result = verify(model, **options)
     assert result.ok, result
-    assert named(result, "skipped") <= {"articulated bodies = M^-1 f"}, result
+    skipped = [check.detail for check in result if check.status == "skipped"]
+    assert all("with couplings" in why or "time stepping" in why for why in skipped), result
 
 
 def gyroscope(mass=m):
@@ -59,9 +60,10 @@ def four_bar(**options):
     )
 
 
+@pytest.mark.parametrize("states", [1, pytest.param(8, marks=pytest.mark.slow)])
 @pytest.mark.parametrize("name", eg.models.names())
-def test_every_bundled_model_passes(name):
-    assert_passes(eg.models.load(name), states=2)
+def test_every_bundled_model_passes(name, states):
+    assert_passes(eg.models.load(name), states=states)
 
 
 @pytest.mark.parametrize("floating", [False, pytest.param(True, marks=pytest.mark.slow)])
@@ -70,11 +72,12 @@ def test_g1_passes(shared, floating):
     assert {check.status for check in result} == {"passed"}, result
 
 
+@pytest.mark.parametrize("backend", ["numpy", pytest.param("c", marks=pytest.mark.slow)])
 def test_an_exact_model_is_compared_in_fifty_digits(backend):
     result = eg.verify(gyroscope(), backend=backend)
     assert {check.status for check in result} == {"passed"}
     assert result[FORCING].error < 1e-45
-    assert result[FORCING].tolerance < 1e-34 < verify(gyroscope(0.3))[FORCING].tolerance
+    assert result[FORCING].tolerance < 1e-34 < verify(gyroscope(0.3), states=1)[FORCING].tolerance
 
 
 def corrupt(monkeypatch, owner, name, change):
@@ -131,7 +134,7 @@ CORRUPTIONS = {
 }
 
 
-@pytest.mark.parametrize("mass", [m, 0.3], ids=["exact", "floats"])
+@pytest.mark.parametrize("mass", [0.3, pytest.param(m, marks=pytest.mark.slow)])
 @pytest.mark.parametrize("fault", CORRUPTIONS)
 def test_a_corrupted_formulation_fails(monkeypatch, fault, mass):
     *where, check = CORRUPTIONS[fault]
@@ -150,7 +153,7 @@ def test_a_corrupted_constraint_force_fails(monkeypatch):
 def test_an_error_far_below_floating_point_is_found(monkeypatch):
     scale = lagrange.Fraction(10**25 + 1, 10**25)
     corrupt(monkeypatch, newton_euler.NewtonEuler, "_pushed", lambda f, *_: f * scale)
-    assert FORCING in named(verify(gyroscope()), "failed")
+    assert FORCING in named(verify(gyroscope(), states=1), "failed")
 
 
 def test_a_failure_names_the_entry_and_a_state_that_shows_it(monkeypatch):
@@ -222,12 +225,27 @@ def sound_models():
     disc = eg.Body("disc", m, inertia=eg.inertia.cylinder(m, l, 0, "z"))
     yield "rolling", [eg.Free("j", ground, disc), eg.Rolling("tyre", disc, l, "y", "z")]
     yield "redundant loop", four_bar().parts
+    sole, floor = eg.shapes.Sphere(disc.at(l), 1), eg.shapes.Plane(ground, "y")
+    for stiffness in (None, 100):
+        contact = eg.Contact("c", floor, sole, 0.5, stiffness=stiffness)
+        stop = eg.Limit("stop", x, 0.1, 0.2, stiffness=stiffness)
+        parts = [
+            x,
+            eg.Gimbal("j", cart, disc, "xyz"),
+            contact,
+            stop,
+            eg.Friction("rub", x, 1, slip_speed=stiffness),
+        ]
+        yield f"contact of stiffness {stiffness}", parts
     yield "statics", [eg.Weld("wall", ground, bob), eg.Force("f", bob.at(1), (k, 1, 0))]
 
 
-@pytest.mark.parametrize("name", dict(sound_models()))
+SOUND = dict(sound_models())
+
+
+@pytest.mark.parametrize("name", SOUND)
 def test_no_false_alarm(name):
-    assert_passes(model_of(*dict(sound_models())[name]))
+    assert_passes(model_of(*SOUND[name]), states=2)
 
 
 def test_no_false_alarm_next_to_a_singular_pose():
@@ -259,7 +277,7 @@ def test_a_model_that_is_nowhere_finite_is_not_ok():
 
 
 def test_the_result_is_seeded_and_its_names_stay_text():
-    model = gyroscope(0.3)
+    model = model_of(eg.Universal("j", ground, eg.Body("b", 0.3, (l, 0, 0), 1), "xz"))
     model.name = "<b>"
     result = verify(model)
     assert result == verify(eg.derive(model)) != verify(model, seed=1)

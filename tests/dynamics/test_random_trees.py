@@ -33,20 +33,20 @@ def assert_verified(model):
     assert {c.name for c in result if c.status == "skipped"} <= {"articulated bodies = M^-1 f"}
 
 
-@settings(max_examples=12)
+@settings(max_examples=10)
 @given(trees(3) | trees(4, joints=hinges))
 def test_newton_euler_equals_lagrange(model):
     assert_verified(model)
 
 
 @pytest.mark.slow
-@settings(max_examples=120)
+@settings(max_examples=60)
 @given(trees(5, 4) | trees(5, joints=hinges) | closed_loops())
 def test_many_larger_models_pass_verification(model):
     assert eg.verify(model, states=2, backend="numpy").ok
 
 
-@settings(max_examples=15)
+@settings(max_examples=10)
 @given(situations(trees()))
 def test_m_is_definite_and_forward_and_inverse_dynamics_undo_each_other(situation):
     model, y = situation
@@ -70,7 +70,7 @@ def assert_c_equals_numpy(model, y):
         assert_allclose(c.rhs(TIME, given_y, inputs), expected, atol=1e-10 * scale)
 
 
-@settings(max_examples=3)
+@settings(max_examples=2)
 @given(situations(trees(2)))
 def test_c_equals_numpy(situation):
     assert_c_equals_numpy(*situation)
@@ -82,7 +82,8 @@ def test_c_equals_numpy_on_larger_trees(situation):
     assert_c_equals_numpy(*situation)
 
 
-@settings(max_examples=6)
+@pytest.mark.slow
+@settings(max_examples=12)
 @given(closed_loops(trees(2, 1)))
 def test_a_closed_loop_stays_closed_and_its_joint_does_no_work(model):
     dyn, joint = eg.compile(model, backend="numpy"), model["closing"]

@@ -26,7 +26,7 @@ def long_chain():
     return chain(2000)
 
 
-@pytest.mark.parametrize("options", [{}, {"absolute": True}])
+@pytest.mark.parametrize("options", [{}, pytest.param({"absolute": True}, marks=pytest.mark.slow)])
 def test_operations_grow_in_proportion_to_a_chain(options):
     for short, long in zip(*(operations(chain(n, **options)) for n in (30, 300)), strict=True):
         assert long <= 12 * short
@@ -53,3 +53,8 @@ def test_too_many_bodies_are_refused(monkeypatch):
     monkeypatch.setattr("eomgen.model.model.MAX_BODIES", 5)
     with pytest.raises(LimitError, match="at most 5 bodies"):
         chain(6)
+
+
+def test_an_absolute_angle_ties_its_joint_only_to_the_one_above():
+    tree = eg.derive(chain(5, absolute=True))._derivation().motion.tree
+    assert tree.links[-1].freedoms[0].row == {3: -1, 4: 1}

@@ -184,6 +184,36 @@ def test_damping_is_applied_unless_declined(load):
     assert "j_damping" not in load(*parts, damping=False)
 
 
+def test_limits_stop_a_joint_and_friction_slows_it(load):
+    inside = '<limit lower="-1" upper="0.5" effort="1" velocity="1"/><dynamics friction="2"/>'
+    dyn = numeric(load(link("a"), joint(inside=inside), limits=True))
+    ends = [eg.simulate(dyn, (0, 0.6), [0, speed], dt=0.005)["j"][-1] for speed in (1, 4, -4)]
+    assert ends == pytest.approx([1**2 / (2 * 2), 0.5, -1], abs=0.005)
+
+
+@pytest.mark.parametrize(
+    ("kind", "bounds", "expected"),
+    [
+        ("prismatic", 'upper="2"', (0, 2)),
+        ("revolute", 'lower="-inf" upper="2"', (None, 2)),
+        ("revolute", 'lower="-INF" upper="inf"', None),
+        ("revolute", 'effort="3"', None),
+        ("continuous", 'lower="-1" upper="1"', None),
+        ("fixed", 'lower="0" upper="0"', None),
+    ],
+)
+def test_which_joints_have_limits(load, kind, bounds, expected):
+    parts = link("a"), joint(kind=kind, inside=f"<limit {bounds}/>")
+    found = [(x.lower, x.upper) for x in load(*parts, limits=True).parts_of(eg.Limit)]
+    assert found == ([expected] if expected else [])
+    assert not load(*parts).parts_of(eg.Limit)
+
+
+def test_limits_the_wrong_way_round_are_refused(load):
+    with pytest.raises(FileError, match="line 4: Limit 'j_limit' runs from 1 to -1"):
+        load(link("a"), joint(inside='<limit lower="1" upper="-1"/>'), limits=True)
+
+
 def test_symbolic_names_only_what_is_not_zero(load):
     body = link("a", 2, (3, 4, 5), origin='<origin xyz="0 0.5 0"/>')
     model = load(body, joint(inside='<origin xyz="0 0 7"/>'), symbolic=True)

@@ -63,7 +63,9 @@ def mounted(name):
     return model, np.random.default_rng(0).uniform(0.2, 0.9, size)
 
 
-@pytest.mark.parametrize("method", ["newton-euler", "lagrange"])
+@pytest.mark.parametrize(
+    "method", ["newton-euler", pytest.param("lagrange", marks=pytest.mark.slow)]
+)
 @pytest.mark.parametrize("name", JOINTS)
 def test_pose_velocity_and_acceleration(name, method):
     model, y = mounted(name)
@@ -94,7 +96,14 @@ def test_a_free_joints_velocity_is_in_parent_axes_and_its_spin_in_child_axes():
     assert_allclose(eg.compile(model, backend="numpy").function(twist)(0, y).ravel(), y[13:])
 
 
-@pytest.mark.parametrize("name", [name for name in JOINTS if name != "custom"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        pytest.param(name, marks=[pytest.mark.slow] * (name != "revolute"))
+        for name in JOINTS
+        if name != "custom"
+    ],
+)
 def test_a_joint_moves_the_same_when_it_closes_a_loop(name):
     model, y = mounted(name)
     joint, free = model["j"], eg.Free("free", ground, tip)
