@@ -1,0 +1,80 @@
+"""Where a mechanism is seen from. Every view is orthographic, so lengths can be read off it."""
+
+from collections.abc import Iterable
+from numbers import Real
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from eomgen.codegen.backend import Array
+from eomgen.errors import ArgumentError
+
+AZIMUTH, ELEVATION = -55, 22  # In degrees.
+FLAT = 1e-7  # A share of a size, below which something lies in a plane.
+
+
+class View(NamedTuple):
+    """The rows of `axes` are the picture's right, its up, and the direction to the viewer."""
+
+    axes: Array
+
+    def __call__(self, points: Array) -> Array:
+        return points @ self.axes[:2].T
+
+    @property
+    def toward(self) -> Array:
+        return np.asarray(self.axes[2])
+
+    @property
+    def is_flat(self) -> bool:
+        return bool(np.abs(self.toward).max() > 1 - FLAT)
+
+
+def chosen_view(view: Any, up: Array | None, normal: int | None) -> View:
+    """Return the view asked for or, by default, that along the axis `normal` if there is one."""
+    eye = np.eye(3)
+    if view is None and normal is not None:
+        top = eye[1 if normal == 2 else 2] if up is None else up
+        return _facing(1 - eye[normal] - np.abs(top), top)
+    if isinstance(view, str) and len(set(view)) == len(view) == 2 and set(view) < set("xyz"):
+        return _facing(*(eye["xyz".index(letter)] for letter in view))
+    angles = (
+        (AZIMUTH, ELEVATION) if view is None or (isinstance(view, str) and view == "3d") else view
+    )
+    if np.shape(angles) != (2,) or not all(isinstance(x, Real) and np.isfinite(x) for x in angles):
+        raise ArgumentError(
+            f'`view` must be two axes such as "xy", "3d", or (azimuth, elevation), not {view!r}.'
+        )
+    top = eye[2] if up is None else up
+    first = eye[1 if top[0] else 0]
+    azimuth, elevation = np.radians(angles)
+    level = np.cos(azimuth) * first + np.sin(azimuth) * np.cross(top, first)
+    return _facing(np.cross(top, level), np.cos(elevation) * top - np.sin(elevation) * level)
+
+
+def _facing(right: Array, top: Array) -> View:
+    return View(np.array([right, top, np.cross(right, top)]))
+
+
+def nearest_axis(direction: Array) -> Array:
+    i = np.abs(direction).argmax()
+    return np.asarray(np.sign(direction[i]) * np.eye(3)[i])
+
+
+def normal_axis(
+    rotations: Array, points: Array, up: Array | None, allowed: Iterable[int] = (2, 1, 0)
+) -> int | None:
+    """Return the level axis that all turning is about, and that no point moves along.
+
+    `rotations` is (sample, body, 3, 3) and `points` is (sample, point, 3). Given a choice, it is
+    the axis along which the points are least spread.
+    """
+    turns, size = rotations @ rotations[0].mT, np.ptp(points, axis=(0, 1)).max()
+    found = [
+        i
+        for i in allowed
+        if (up is None or not up[i])
+        and np.abs(turns[..., i] - np.eye(3)[i]).max() <= FLAT
+        and np.ptp(points[..., i], axis=0).max() <= FLAT * size
+    ]
+    return min(found, key=lambda i: np.ptp(points[..., i]), default=None)
