@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import re
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -32,7 +32,7 @@ from eomgen.model.symbols import name_of, t
 from eomgen.runtime.backends import chosen
 from eomgen.runtime.dynamics import Dynamics
 from eomgen.runtime.parameters import evaluated, gathered, resolved
-from eomgen.runtime.routine import Library
+from eomgen.runtime.routine import Library, Routine
 
 Mask = NDArray[np.bool_]
 KINEMATIC = (Joint, Driver, Marker, Range)
@@ -98,7 +98,7 @@ class Skeleton:
         arguments: str,
         build: Callable[[Derivation], Sequence[Scalar]],
         backend: Backend | None = None,
-    ) -> Callable[..., Array]:
+    ) -> Routine:
         """Return what `build` yields as a function of arrays, compiled once for `key`."""
         return self._dynamics._routine(
             lambda d: program(d, "trial", arguments, build(d)), key, backend
@@ -116,8 +116,13 @@ class Skeleton:
             rows = zip(points, jacobian(rates, d.variables.u), by_size, strict=True)
             return [x for point, first, second in rows for x in (point, *first, *second)]
 
-        key, shape = ("slopes", *markers, *sizes), (3 * len(markers), -1)
-        return lambda q, time: self.routine(key, "q t", build)(q, time).reshape(len(q), *shape)
+        routine = cache(lambda: self.routine(("slopes", *markers, *sizes), "q t", build))
+
+        def locate(q: Array, time: Array) -> Array:
+            rows = routine().quick(q[0], time[0]) if len(q) == 1 else routine()(q, time)
+            return rows.reshape(len(q), 3 * len(markers), -1)
+
+        return locate
 
     # These three run once a trial, which does not repay the compiler.
 

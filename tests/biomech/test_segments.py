@@ -26,8 +26,8 @@ def test_the_parts_make_a_whole(sex):
     assert thirds == pytest.approx(segment("trunk").length)
     # Other landmarks describe the same flesh, which ties the table's lengths to its fractions.
     for name, ends in [("shank", "KJC-LMAL"), ("head", "VERT-CERV"), ("hand", "WJC-DAC3")]:
-        other = astuple(segment(name, ends=ends))[4:]
-        assert other == pytest.approx(astuple(segment(name))[4:], rel=0.02)
+        other = astuple(segment(name, ends=ends))[3:-1]
+        assert other == pytest.approx(astuple(segment(name))[3:-1], rel=0.02)
 
 
 def test_against_a_transcription(shared):
@@ -36,7 +36,7 @@ def test_against_a_transcription(shared):
         ends = f"{row['origin']}-{row['end']}"
         ours = de_leva(row["segment"].rstrip(" 234"), 1, sex=row["sex"], length=1, ends=ends)
         mass, com, *radii = map(float, list(row.values())[4:])
-        assert astuple(ours)[2:] == pytest.approx((mass, 1, com, *(mass * r**2 for r in radii)))
+        assert astuple(ours)[1:-1] == pytest.approx((mass, 1, com, *(mass * r**2 for r in radii)))
     for row in csv.DictReader((folder / "dempster_winter.csv").read_text().splitlines()):
         name = {"Leg": "shank", "Foot leg": "foot_shank"}.get(row["segment"], row["segment"])
         ours = dempster(name, 1, length=1)
