@@ -29,7 +29,9 @@ class Film:
 
     def __init__(self, scene: Scene, poses: Array, view: Any, follow: bool | None) -> None:
         self.scene, self.poses, self._floors = scene, poses, scene.floors
-        normal = normal_axis(poses[..., :3], scene.landmarks(poses), scene.up)
+        points = scene.landmarks(poses)
+        thin = np.ptp(points[0], axis=0) <= 0.1 * np.ptp(points[0], axis=0).max()
+        normal = normal_axis(poses[..., :3], points, scene.up, [i for i in (2, 1, 0) if thin[i]])
         self.view = chosen_view(view, scene.up, normal)
         self._places = {x: scene.place(x, poses) for xs in scene.anchors.values() for x in xs}
         self._masses = [scene.place(x.center, poses) for x in scene.bodies if scene.has_mass(x)]
@@ -95,8 +97,8 @@ class Film:
                 yield Stroke(line, strokes.INK if is_spring else strokes.RED, 1.1)
         for center in self._masses if len(self._masses) <= MAX_MARKED else ():
             yield from strokes.mass_center(view(center[i]), 0.8 * pad)
-        for joint in (x for x in scene.model.joints if isinstance(x, PINS)):
-            yield strokes.dot(view(places[joint.child][i]), 0.55 * pad)
+        for pin in (x for x in scene.model.joints if isinstance(x, PINS)):
+            yield strokes.dot(view(places[pin.child][i]), 0.55 * pad)
 
     def _nearness(self, body: Body, i: int) -> float:
         points = [self._places[x][i] for x in self.scene.anchors[body]] or [np.zeros(3)]

@@ -140,7 +140,8 @@ class Scene:
         elif mass and not moments.any():
             points, solids = np.vstack([points, com]), [*solids, Piece(com[None], 2.4 * pad)]
         elif alone:
-            points = np.vstack([points, com + offset])
+            beyond = min(1, edges[0] / 2 / np.linalg.norm(offset))
+            points = np.vstack([points, com + beyond * offset])
         elif mass and _gap(com, points) > pad / 2:
             points = np.vstack([points, com])
         return [Piece(points, pad), *solids]

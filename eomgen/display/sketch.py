@@ -35,7 +35,7 @@ def half_size(text: str, size: float = FONT) -> Array:
     width, height, _ = text_to_path.get_text_width_height_descent(
         shown, FontProperties(size=size), is_math
     )
-    return np.array([width, max(height, size)]) / 144
+    return np.array([width / 144, max(height, size) / 144])
 
 
 class Sketch:

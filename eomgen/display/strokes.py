@@ -75,7 +75,8 @@ def coil(start: Array, end: Array, width: float) -> Array:
     """Return a spring's zigzag."""
     along = np.array([0, 0.12, *np.linspace(0.15, 0.85, 12), 0.88, 1])
     side = np.array([0, 0, *[1, -1] * 6, 0, 0])
-    return start + np.outer(along, end - start) + width * np.outer(side, across(end - start))
+    line: Array = start + np.outer(along, end - start) + width * np.outer(side, across(end - start))
+    return line
 
 
 def arrow(line: Array, color: str, size: float, heads: int = 1) -> list[Stroke]:

@@ -1,5 +1,6 @@
 """Where a mechanism is seen from. Every view is orthographic, so lengths can be read off it."""
 
+import math
 from collections.abc import Iterable
 from numbers import Real
 from typing import Any, NamedTuple
@@ -41,7 +42,8 @@ def chosen_view(view: Any, up: Array | None, normal: int | None) -> View:
     angles = (
         (AZIMUTH, ELEVATION) if view is None or (isinstance(view, str) and view == "3d") else view
     )
-    if np.shape(angles) != (2,) or not all(isinstance(x, Real) and np.isfinite(x) for x in angles):
+    is_pair = isinstance(angles, tuple | list) and len(angles) == 2
+    if not is_pair or not all(isinstance(x, Real) and math.isfinite(x) for x in angles):
         raise ArgumentError(
             f'`view` must be two axes such as "xy", "3d", or (azimuth, elevation), not {view!r}.'
         )
@@ -62,7 +64,7 @@ def nearest_axis(direction: Array) -> Array:
 
 
 def normal_axis(
-    rotations: Array, points: Array, up: Array | None, allowed: Iterable[int] = (2, 1, 0)
+    rotations: Array, points: Array, up: Array | None, allowed: Iterable[int]
 ) -> int | None:
     """Return the level axis that all turning is about, and that no point moves along.
 

@@ -151,4 +151,4 @@ class ImportedEquations(Equations):
     def _derivation(self) -> Derivation:
         return Imported(self._layout)
 
-    model = gravity_forces = coriolis_matrix = lagrangian = property(_no_bodies)  # type: ignore[assignment]
+    model = gravity_forces = coriolis_matrix = lagrangian = property(_no_bodies)

@@ -166,6 +166,34 @@ def test_a_holonomic_constraint_is_met_and_kept(build, backend):
     assert x.min() < -0.69
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("method", [me.KanesMethod, me.LagrangesMethod])
+def test_a_system_with_a_loop(method):
+    base, *bars = (
+        me.RigidBody(name, mass=m, frame=me.ReferenceFrame(name.upper())) for name in "nabc"
+    )
+    system, q = me.System.from_newtonian(base), me.dynamicsymbols("q1:4")
+    u = me.dynamicsymbols("u1:4") if method is me.KanesMethod else [x.diff(t) for x in q]
+    parent, end = base, 0 * base.x
+    for bar, length, angle, speed in zip(bars, (1, 2, 3), q, u, strict=True):
+        bar.central_inertia = me.inertia(bar.frame, 0, k, k)
+        ends = {"parent_point": end, "child_point": -length * bar.x / 2}
+        system.add_joints(
+            me.PinJoint(bar.name, parent, bar, angle, speed, joint_axis=parent.z, **ends)
+        )
+        parent, end = bar, length * bar.x / 2
+    gap = parent.masscenter.pos_from(base.masscenter) + end - 3 * base.x
+    system.add_holonomic_constraints(gap.dot(base.x), gap.dot(base.y))
+    system.q_ind, system.q_dep, system.u_ind, system.u_dep = q[:1], q[1:], u[:1], u[1:]
+    system.apply_uniform_gravity(-g * base.y)
+    system.form_eoms(method)
+    dyn = compiled(system)
+    y = dyn.state({q[0]: 1.5, u[0]: 1}, guess={"q2": -0.5, "q3": -2})
+    agrees(system, dyn, y)
+    motion = eg.simulate(dyn, (0, 0.5), y, dt=0.05)
+    assert_allclose(motion[system.holonomic_constraints], 0, atol=1e-12)
+
+
 def test_multipliers_have_the_sign_of_solve_multipliers():
     method, y = cartesian_lagrange(), [0.42, -0.56, 2, 1.5]
     point = dict(zip([*method.q, *method.u], y, strict=True)) | VALUES

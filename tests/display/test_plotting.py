@@ -1,0 +1,85 @@
+import numpy as np
+import pytest
+from matplotlib import pyplot
+from numpy.testing import assert_allclose
+
+import eomgen as eg
+from eomgen.biomech import TimeSeries
+
+TIMES = np.linspace(0, 2, 21)
+
+
+@pytest.fixture(autouse=True)
+def _closed():
+    yield
+    pyplot.close("all")
+
+
+def oscillator(name="x", **values):
+    """A unit mass on a unit spring."""
+    slide = eg.Prismatic(name, eg.ground, eg.Body("mass", mass=1), axis="x")
+    model = eg.Model(name)
+    model.add(slide, eg.Spring("spring", slide, 1), eg.Actuator("F", slide))
+    return eg.compile(model, values, "numpy")
+
+
+def swing(start=1.0, name="x", **options):
+    return eg.simulate(oscillator(name), (0, 2), {name: start}, t_eval=TIMES, **options)
+
+
+def test_like_states_share_a_panel_and_idle_inputs_are_left_out():
+    figure = eg.plot(swing(outputs={"E": eg.measure.energy()}))
+    assert [x.get_ylabel() for x in figure.axes] == ["coordinates (m)", "speeds (m/s)", "E"]
+    assert_allclose(figure.axes[0].lines[0].get_xydata().T, [TIMES, np.cos(TIMES)], atol=1e-8)
+    assert pyplot.get_fignums() == [figure.number]
+    assert eg.plot(swing(inputs=[2])).axes[-1].get_ylabel() == "inputs"
+
+
+def test_names_choose_the_panels():
+    motion = swing()
+    assert [x.get_ylabel() for x in eg.plot(motion, names="x_dot").axes] == ["x_dot (m/s)"]
+    assert [len(x.lines) for x in eg.plot(motion, names=[["x", "x_dot"], "F"]).axes] == [2, 1]
+    velocity = eg.measure.velocity(motion.dynamics.equations.model["mass"])
+    (axes,) = eg.plot(motion, names={"velocity": velocity}).axes
+    assert [x.get_text() for x in axes.get_legend().get_texts()] == ["[0]", "[1]", "[2]"]
+    assert_allclose(axes.lines[0].get_ydata(), -np.sin(TIMES), atol=1e-8)
+
+
+def test_an_ensemble_is_lines_or_bands():
+    motion = swing(np.linspace(0, 1, 21))
+    assert len(eg.plot(motion, names="x", bands=False).axes[0].lines) == 21
+    (axes,) = eg.plot(motion, names="x").axes
+    assert_allclose(axes.lines[0].get_ydata(), 0.5 * np.cos(TIMES), atol=1e-8)
+    assert_allclose([x.get_paths()[0].vertices[:, 1].max() for x in axes.collections], [0.95, 0.75])
+
+
+def test_a_time_series_has_a_panel_for_each_channel():
+    channels = {f"angle{i}": TIMES * i for i in range(6)} | {"heel": np.outer(TIMES, (1, 2, 3))}
+    figure = eg.plot(TimeSeries(TIMES, channels, {"heel": "m"}))
+    assert len(figure.axes) == 7
+    assert figure.axes[-1].get_ylabel() == "heel (m)"
+    assert_allclose(figure.axes[-1].lines[2].get_ydata(), 3 * TIMES)
+
+
+@pytest.mark.parametrize("name", [r"$\frac{$", "_x", r"a\$b$"])
+def test_names_stay_text(name, tmp_path):
+    with pyplot.rc_context({"svg.fonttype": "none"}):
+        eg.plot(swing(name=name), tmp_path / "plot.svg")
+    assert (tmp_path / "plot.svg").read_text().count(f">{name}</text>") == 2  # Title and legend.
+    assert not pyplot.get_fignums()
+
+
+@pytest.mark.parametrize(
+    ("path", "names", "message"),
+    [
+        ("plot.doc", None, "no picture format"),
+        ("missing/plot.png", None, "Cannot write"),
+        ("plot.png", "x_dt", "Did you mean 'x_dot'"),
+        ("plot.png", [], "nothing to plot"),
+        ("plot.png", ["x"] * 61, "at most 60"),
+    ],
+)
+def test_bad_input_writes_nothing(path, names, message, tmp_path):
+    with pytest.raises(eg.EomgenError, match=message):
+        eg.plot(swing(), tmp_path / path, names=names)
+    assert not list(tmp_path.iterdir())
