@@ -44,7 +44,7 @@ class MuscleForces:
         self._q, u = net._arguments["q"], net._arguments["u"]
         self._fibers = fibers = musculature.fibers(self._q, u, self._time)
         self._arms = arms = musculature.moment_arms(self._q, self._time)
-        spanned = (np.abs(arms) > NO_ARM).any(axis=(0, 2))
+        spanned = np.asarray((np.abs(arms) > NO_ARM).any(axis=(0, 2)))
         actuators = _actuators(skeleton, spanned, *sizes)
         rows = [i for i, _ in actuators.values()]
         self._strengths = np.array([strength for _, strength in actuators.values()])

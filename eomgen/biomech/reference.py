@@ -6,12 +6,15 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
+import sympy as sp
 from scipy.interpolate import make_interp_spline
+from sympy.core.function import AppliedUndef
 
 from eomgen.biomech.skeleton import coordinate_name, matched
 from eomgen.errors import ArgumentError, did_you_mean, listed
 from eomgen.formats.series import Array, TimeSeries
 from eomgen.model import coercion
+from eomgen.model.quantities import Measure
 from eomgen.model.symbols import name_of, t
 from eomgen.runtime.dynamics import Dynamics
 
@@ -69,6 +72,8 @@ class Reference:
             raise ArgumentError(f"The motion names {name!r}, which is not a coordinate.{hint}")
         names = [name for name in dyn.coordinate_names if name in given]
         paths = [coercion.scalar(given[name], f"The motion of {name!r}") for name in names]
+        if sp.Tuple(*paths).atoms(AppliedUndef, Measure):
+            raise ArgumentError("The motion may hold only t and the model's parameters.")
         function = dyn.function([[x.diff(t, n) for x in paths] for n in range(3)])
         anywhere = np.zeros(len(dyn.state_names))
         self._at = lambda time: function(time, anywhere)

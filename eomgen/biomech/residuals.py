@@ -176,7 +176,7 @@ class _Problem:
         x = np.zeros(len(weights))
         residual, J = self._linearised(x)
         turning = self._skeleton.turning[self._rows]
-        norms = [np.linalg.norm(residual[:, kind]) for kind in (turning, ~turning)]
+        norms = [float(np.linalg.norm(residual[:, kind])) for kind in (turning, ~turning)]
         scale = np.maximum(np.where(turning, *norms), 1e-2 * max(*norms, 1e-6))
         slack = np.tile(scale, len(residual))
 

@@ -27,7 +27,7 @@ Stage = Dynamics | Equations | Model
 
 _EXCITATIONS = np.array([0, 0.03, 0.07, 0.12, 0.2, 0.3, 0.45, 0.6, 0.8, 1])  # Those tried ahead.
 _STEPS = 10  # Over the horizon.
-_MISS = 0.01  # An acceleration this far off costs as much as a fully active muscle.
+_MISS = 1e-4  # To miss by this share of the largest effort costs as much as a fully active muscle.
 
 
 class Controller:
@@ -137,38 +137,47 @@ class ComputedMuscleControl(Controller):
 
     def _aim(self, t: float, y: Array, ahead: float) -> Array:
         """Choose the forces at the horizon's end, and return the excitations that lead there."""
-        dyn, count = self._dyn, len(self._muscles)
+        dyn, later, split = self._dyn, t + ahead, len(self._others)
         inputs, wanted = np.array(self._given(t, y)), self._reference.wanted(t, y, ahead)
         drift = np.zeros(len(y))
         drift[: len(dyn.coordinate_names)] = dyn.rhs(t, y, inputs)[: len(dyn.coordinate_names)]
         drift[self._reference.u] = wanted
         tried = np.tile(inputs, (len(_EXCITATIONS), 1))
         tried[:, self._excited] = _EXCITATIONS[:, None]
-        ends, later = self._advanced(t, y, drift, tried, ahead), t + ahead
+        ends = self._advanced(t, y, drift, tried, ahead)
         force, level, _ = np.split(self._outputs(later, ends, tried), 3, axis=-1)
 
         # Between no excitation and all, force is close to linear in activation.
         reach = level[-1] - level[0]
-        capacity = np.divide(force[-1] - force[0], reach, out=np.zeros(count), where=reach > 0)
-        pulls = capacity[:, None] * self._moment_arms(later, ends[0], inputs)
-        udot, gains = self._response(
-            later, ends[0], np.array(self._given(later, y)), self._others, pulls
-        )
-        gains[:, : len(self._others)] *= self._strengths
-        unbounded = np.full(len(self._others), np.inf)
+        capacity = np.divide(force[-1] - force[0], reach, out=0 * reach, where=reach > 0)
+        gains, needed = self._balance(later, ends[0], wanted)
+        gains *= np.append(self._strengths, capacity)
+        needed += gains[:, split:] @ level[0]
+        unbounded = np.full(split, np.inf)
         lower, upper = np.append(-unbounded, level[0]), np.append(unbounded, level[-1])
-        needed = wanted - udot + gains[:, len(self._others) :] @ level[0]
-        found = least_effort(gains, needed, np.full(len(needed), _MISS), lower, upper)
-        if found is None:
+        slack = np.full(len(needed), _MISS * np.abs(gains).max() or 1)
+        if (found := least_effort(gains, needed, slack, lower, upper)) is None:
             raise SolverError(f"At {t:g} s no excitations were found. Give smaller `strengths`.")
-        efforts, levels = np.split(found, [len(self._others)])
-        inputs[self._others] = efforts * self._strengths
-        targets = force[0] + capacity * (levels - level[0])
+
+        inputs[self._others] = found[:split] * self._strengths
+        targets = force[0] + capacity * (found[split:] - level[0])
         # The small slope keeps the excitation of a slack muscle low, and the table rising.
         tables = np.maximum.accumulate(force, axis=0) + 1e-9 * _EXCITATIONS[:, None]
         for i, target, table in zip(self._excited, targets, tables.T, strict=True):
             inputs[i] = np.interp(target, table, _EXCITATIONS)
         return inputs
+
+    def _balance(self, t: float, y: Array, wanted: Array) -> tuple[Array, Array]:
+        """Return what a unit of each other input and of each pull gives, and what is needed.
+
+        Both are generalised forces: in accelerations, a toe would outweigh all the rest.
+        """
+        inputs, count = np.array(self._given(t, y)), len(self._dyn.speed_names)
+        udot, response = self._response(t, y, inputs, self._others, np.eye(count))
+        by_input, by_force = np.split(response, [len(self._others)], axis=1)
+        inertia = np.linalg.pinv(by_force[:, self._rows], 1e-10)
+        gains = np.hstack([by_input, by_force @ self._moment_arms(t, y, inputs)])
+        return inertia @ gains, inertia @ (wanted - udot)
 
     def _advanced(self, t: float, y: Array, drift: Array, inputs: Array, span: float) -> Array:
         """Run the muscles' states over the horizon, as the bodies `drift` for `span`.
@@ -189,7 +198,7 @@ class ComputedMuscleControl(Controller):
         moving = np.tile(y, (count + 1, 1))
         moving[:, first : first + count] = np.eye(count + 1, count)
         rates = self._outputs(t, moving, inputs)[:, -len(self._muscles) :]
-        return np.asarray(rates[-1] - rates[:-1]).T
+        return np.asarray(rates[-1] - rates[:-1])
 
     def _rates_program(self, d: Derivation) -> Program:
         """The rate of each of the muscles' states, and then its slope by that state."""
@@ -233,7 +242,7 @@ def computed_muscle_control(
     """Return the input function that excites the muscles to follow `motion` (Thelen et al. 2003).
 
     It aims for the accelerations of `computed_torque` a time `horizon` ahead, with the least sum of
-    squared activations that the muscles can reach by then. Simulate it with a `control_period` no
-    longer than that. Other inputs are reserves, whose `strengths` are 1 unless given.
+    squared activations that the muscles can reach by then. Simulate it with that as the
+    `control_period`. Other inputs are reserves, whose `strengths` are 1 unless given.
     """
     return ComputedMuscleControl(horizon, strengths or {}, dyn, motion, frequency, inputs)

@@ -43,6 +43,16 @@ def path_length(m: Motion, path: Path) -> Scalar:
     return total
 
 
+def stretches(m: Motion, path: Path) -> Iterator[list[tuple[Scalar, Vector, Vector]]]:
+    """For drawing: each segment, then each of its wraps alone, as a condition and two ends."""
+    segments = list(_segments(m, path))
+    alone = {surface: _alone(m, surface, segments) for surface in path.over}
+    for k, (start, end, exists, surfaces) in enumerate(segments):
+        wraps = [_in_ground(m.pose(s.frame), *alone[s][k]) for s in surfaces]
+        ends = exists, _place(m, start), _place(m, end)
+        yield [ends, *((wrap.touches, wrap.entry, wrap.exit) for wrap in wraps)]
+
+
 def _segments(m: Motion, path: Path) -> Iterator[Segment]:
     counts = [m.lower(point.when) for point in path.points]
     for i, start in enumerate(path.points):
@@ -60,7 +70,8 @@ def _overlap(a: tuple[int, int], b: tuple[int, int]) -> bool:
 
 def _home(segment: Segment) -> Body | None:
     """Return the body that holds all of a segment, whose length then does not follow its pose."""
-    bodies = {x.frame.body for x in (segment.start, segment.end, *segment.surfaces)}
+    bodies: set[Body] = {segment.start.frame.body, segment.end.frame.body}
+    bodies.update(surface.frame.body for surface in segment.surfaces)
     return bodies.pop() if len(bodies) == 1 and len(segment.surfaces) < 2 else None
 
 

@@ -87,11 +87,11 @@ class Muscle(LineLoad):
         return Input(self.name) if given is None else given
 
     @property
-    def activation_state(self) -> State:
+    def activation_state(self) -> sp.Expr:
         return State(f"{self.name}_activation")
 
     @property
-    def strain_state(self) -> State:
+    def strain_state(self) -> sp.Expr:
         return State(f"{self.name}_tendon_strain")
 
     @property
