@@ -16,8 +16,9 @@ from eomgen.codegen.numpy_backend import NUMPY
 from eomgen.codegen.program import Program, numeric
 from eomgen.errors import LimitError
 from eomgen.graph.passes import variables
+from eomgen.model.drivers import Driver
 from eomgen.model.layout import Layout
-from eomgen.model.parts import Part, mentions
+from eomgen.model.parts import mentions
 from eomgen.model.symbols import name_of
 from eomgen.runtime.parameters import evaluated
 
@@ -67,10 +68,13 @@ class _Sampler:
         self.generic = self._random.uniform(0.5, 1.5, len(Y.parameters))
         used = variables(Y.results)
         self.geometric = [i for i, node in enumerate(Y.parameters) if node in used]
-        held = [x for part in layout.model.parts_of(Part) for x in mentions(part)]
+        parts = *layout.tree, *layout.model.parts_of(Driver)
+        held = [x for part in parts for x in mentions(part)]
         held = [x for x in (*held, layout.model.gravity) if isinstance(x, sp.Basic)]
         curved = {x for e in held for x in e.atoms(sp.Function, sp.Pow) if _is_curved(x)}
-        self._curved = sorted(curved, key=sp.default_sort_key)
+        hidden = {x: sp.Dummy() for x in curved}
+        bare = {x for e in held for x in e.xreplace(hidden).free_symbols} - {*hidden.values()}
+        self._atoms = sorted(curved | bare, key=sp.default_sort_key)
         self._kept: dict[tuple[int, ...], list[tuple[Array, Array]]] = {}
         # A joint's pose may be defined only for some coordinates.
         rows = self._rows(self.generic)
@@ -79,7 +83,7 @@ class _Sampler:
 
     def drawn(self, which: Sequence[int]) -> Array:
         values = self.generic.copy()
-        values[list(which)] = self._random.uniform(0.3, 2.5, len(which))
+        values[list(which)] = self._random.uniform(0.2, 6, len(which))  # Most of a turn.
         return values
 
     def stacked(self, values: Array) -> Array:
@@ -88,7 +92,7 @@ class _Sampler:
     def polynomial(self, by: list[int], columns: list[int], j: int, place: int) -> sp.Expr:
         """Return one coefficient that makes column j of `columns`, in the parameters `by`."""
         symbols = [self._symbols[i] for i in by]
-        atoms = [*symbols, *(x for x in self._curved if x.free_symbols <= set(symbols))]
+        atoms = [x for x in self._atoms if x.free_symbols <= set(symbols)]
         monomials, kept = [sp.S.One], self._kept.setdefault(tuple(by), [])
         for degree in range(1, MAX_DEGREE + 1):
             monomials += [sp.Mul(*x) for x in combinations_with_replacement(atoms, degree)]

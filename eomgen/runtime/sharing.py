@@ -5,24 +5,17 @@ from __future__ import annotations
 import pickle
 import uuid
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
+
+import cloudpickle
 
 from eomgen.errors import ArgumentError
 
 SHARES = 32  # Enough to keep a cluster busy, and to lose little with a worker.
 
 Result = TypeVar("Result")
-_arrived: dict[str, _Parcel] = {}
-
-
-class _Parcel:
-    """Work that a worker keeps, to build its functions once however many shares it is given."""
-
-    def __init__(self, token: str, work: Callable[..., Any]) -> None:
-        self.token, self.work = token, work
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _arrive, (self.token, self.work)
+_arrived: dict[str, Callable[..., Any]] = {}
 
 
 def shared_out(
@@ -34,31 +27,41 @@ def shared_out(
             "`executor` must be a concurrent.futures.Executor, such as ProcessPoolExecutor(), "
             f"not {executor!r}."
         )
-    parcel, futures = _Parcel(uuid.uuid4().hex, work), []
+    # Sent as bytes, work that a worker cannot load is an error, and not the worker's death.
+    local = isinstance(executor, ThreadPoolExecutor)
+    task = (work,) if local else (_run, uuid.uuid4().hex, _packed(work))
+    futures = []
     try:
         for share in shares:
-            futures.append(executor.submit(_run, parcel, *share))
+            futures.append(executor.submit(*task, *share))
         while futures:
             yield futures[0].result()
             del futures[0]
-    except (pickle.PicklingError, AttributeError, TypeError) as error:
-        if not any(word in str(error) for word in ("pickle", "local object")):
-            raise
-        raise ArgumentError(
-            f"The work cannot be sent to another process: {error}. Define each function at the "
-            "top level of a module, or use threads or dask, which can send any function."
-        ) from error
     finally:
         for future in futures:
             future.cancel()
 
 
-def _run(parcel: _Parcel, *share: Any) -> Any:
-    return parcel.work(*share)
+def _packed(work: Callable[..., Any]) -> bytes:
+    try:
+        return bytes(cloudpickle.dumps(work))
+    except (pickle.PicklingError, TypeError, ValueError) as error:
+        raise ArgumentError(
+            f"The work cannot be sent to another process: {error}. Make that object inside the "
+            "function which uses it, or use a ThreadPoolExecutor."
+        ) from error
 
 
-def _arrive(token: str, work: Callable[..., Any]) -> _Parcel:
-    if (found := _arrived.get(token)) is None:
+def _run(token: str, packed: bytes, *share: Any) -> Any:
+    """Run a share. A worker builds its functions once, however many shares it is given."""
+    if (work := _arrived.get(token)) is None:
+        try:
+            work = pickle.loads(packed)
+        except ImportError as error:
+            raise ArgumentError(
+                f"A worker cannot load the work: {error}. Install that module on every worker, or "
+                "define the function in the script itself."
+            ) from error
         _arrived.clear()
-        _arrived[token] = found = _Parcel(token, work)
-    return found
+        _arrived[token] = work
+    return work(*share)
