@@ -51,9 +51,7 @@ def animate(
         raise LimitError(f"An animation needs from 1 to {MAX_BODIES} bodies. Use plot() instead.")
     dynamics, y = _member(trajectory, member)
     times, delay = _times(trajectory.t, speed, fps)
-    scene = Scene(dynamics)
-    poses = scene.poses(times, _resampled(dynamics, trajectory.t, y, times))
-    film = Film(scene, poses, view, follow)
+    film = Film(Scene(dynamics), times, _resampled(dynamics, trajectory.t, y, times), view, follow)
     with replacing(path) as scratch:
         frames = _frames(film, times)
         next(frames).save(

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from itertools import pairwise, product
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -10,12 +10,14 @@ from scipy.linalg import null_space
 
 from eomgen.codegen.backend import Array
 from eomgen.display import strokes
+from eomgen.display.routes import routes
 from eomgen.display.scene import Scene, placed
 from eomgen.display.strokes import FAINT, GROUND, Stroke
 from eomgen.display.views import chosen_view, normal_axis
 from eomgen.model import joint_types as kinds
 from eomgen.model.bodies import Body, ground
 from eomgen.model.loads import Spring
+from eomgen.model.paths import Path
 
 SLIDES = kinds.Prismatic, kinds.Cylindrical, kinds.Screw
 PINS = kinds.Revolute, kinds.Universal, kinds.Gimbal, kinds.Ball
@@ -27,7 +29,8 @@ SQUARE = np.array([(1, 1), (-1, 1), (-1, -1), (1, -1)])
 class Film:
     """`window` has the lower left and upper right of the picture, about each of the `centers`."""
 
-    def __init__(self, scene: Scene, poses: Array, view: Any, follow: bool | None) -> None:
+    def __init__(self, scene: Scene, t: Array, y: Array, view: Any, follow: bool | None) -> None:
+        poses = scene.poses(t, y)
         self.scene, self.poses, self._floors = scene, poses, scene.floors
         points = scene.landmarks(poses)
         thin = np.ptp(points[0], axis=0) <= 0.1 * np.ptp(points[0], axis=0).max()
@@ -37,10 +40,10 @@ class Film:
         self._masses = [scene.place(x.center, poses) for x in scene.bodies if scene.has_mass(x)]
         held = [x for x in scene.model.joints if isinstance(x, (*PINS, kinds.Weld))]
         self._supports = [x for j in held for x in (j.parent, j.child) if x.body is ground]
-        self._lines = [(path.frames, isinstance(load, Spring)) for load, path in scene.paths]
-        for spring in scene.model.parts_of(Spring):
-            if isinstance(spring.on, SLIDES):
-                self._lines.append(((spring.on.parent, spring.on.child), True))
+        slides = [x for x in scene.model.parts_of(Spring) if isinstance(x.on, SLIDES)]
+        lines = [*scene.paths, *((x, Path(x.on.parent, x.on.child)) for x in slides)]
+        self._are_springs = [isinstance(load, Spring) for load, _ in lines]
+        self._routes = routes(scene.dynamics, [path for _, path in lines], t, y)
 
         bare = self._cloud(0)
         size, travel = np.ptp(bare, axis=1).max(), np.ptp(bare, axis=(0, 1)).max()
@@ -48,7 +51,7 @@ class Film:
             follow = bool(self._floors) and travel > FAR * size > 0
         extent = (size if follow else travel) or 1
         self._pad = float(np.clip(0.03 * (size or extent), 0.006 * extent, 0.014 * extent))
-        self._looks = {body: scene.look(body, self._pad) for body in scene.bodies}
+        self._looks = {x: [*scene.look(x, self._pad), *scene.pulleys(x)] for x in scene.bodies}
         self.centers = bare.mean(axis=1) * bool(follow)
         self._middles = self.centers if follow else self.centers + bare.mean(axis=(0, 1))
         self.window = self._window(bool(follow))
@@ -68,8 +71,8 @@ class Film:
         for point, up in self._floors:  # Keep the ground beneath the mechanism in sight.
             seen.append(seen[0] - ((cloud - point) @ up)[..., None] * up)
         if not follow:
-            ends = [x for frames, _ in self._lines for x in frames]
-            seen += [self._places[x] for x in (*self._supports, *ends)]
+            seen += [self._places[x] for x in self._supports]
+            seen += [route for moment in self._routes for route in moment]
             seen += [_extremes(piece.points, piece.radius) for piece in self._looks[ground]]
         flat = self.view(np.vstack([x.reshape(-1, 3) for x in seen]))
         half = np.ptp(flat, axis=0) / 2
@@ -91,10 +94,12 @@ class Film:
             k = scene.index[body]
             fill = strokes.FILLS[(k - 1) % len(strokes.FILLS)] if k else GROUND
             yield from strokes.body_strokes(self._looks[body], self.poses[i, k], view, fill)
-        for frames, is_spring in self._lines:
-            for a, b in pairwise(view(places[x][i]) for x in frames):
-                line = strokes.coil(a, b, 1.5 * pad) if is_spring else np.array([a, b])
-                yield Stroke(line, strokes.INK if is_spring else strokes.RED, 1.1)
+        for line, is_spring in zip(map(view, self._routes[i]), self._are_springs, strict=True):
+            if is_spring and len(line):  # Its longest stretch is coiled.
+                k = np.linalg.norm(np.diff(line, axis=0), axis=1).argmax()
+                coil = strokes.coil(line[k], line[k + 1], 1.5 * pad)
+                line = np.vstack([line[:k], coil, line[k + 2 :]])
+            yield Stroke(line, strokes.INK if is_spring else strokes.RED, 1.1)
         for center in self._masses if len(self._masses) <= MAX_MARKED else ():
             yield from strokes.mass_center(view(center[i]), 0.8 * pad)
         for pin in (x for x in scene.model.joints if isinstance(x, PINS)):

@@ -19,13 +19,15 @@ from eomgen.dynamics.virtual import Along, shares
 from eomgen.graph.derivatives import Tangent
 from eomgen.graph.nodes import Scalar
 from eomgen.graph.passes import Evaluation
-from eomgen.model.bodies import Body, ground
+from eomgen.model.bodies import Body, Frame, ground
+from eomgen.model.coercion import ORIGIN
 from eomgen.model.constraints import Rolling
 from eomgen.model.contact import Contact
 from eomgen.model.drivers import Driver
 from eomgen.model.joints import Joint, OneAxisJoint
 from eomgen.model.loads import Actuator, Effort, Load, Push
 from eomgen.model.parts import Part
+from eomgen.model.paths import PathPoint
 from eomgen.notation.naming import split
 from eomgen.notation.scripts import GREEK
 from eomgen.spatial.vectors import Vector
@@ -151,17 +153,25 @@ class FreeBodies:
             elif isinstance(on, OneAxisJoint) and not on.closes_loop:
                 self._along(label, "load", on, 0, sense)
             elif isinstance(action, Effort):
-                self._effort(label, "load", Along(sense, action.along))
+                self._effort(label, "load", Along(sense, action.along), getattr(on, "points", ()))
 
-    def _effort(self, label: str, kind: str, effort: Along) -> None:
-        found = shares(self.motion, [effort])
-        for frame, wrench in found.wrenches.items():
-            point = self.scene.place(frame, self.poses)
-            self._wrench(label, kind, frame.body, point, self._values(wrench))
+    def _effort(
+        self, label: str, kind: str, effort: Along, points: Iterable[PathPoint] = ()
+    ) -> None:
+        """Add an effort's share on each frame. Some `points` of a path lie off their frames."""
+        found, offsets = shares(self.motion, [effort]), {x.frame: x.offset for x in points}
+        for frame, nodes in found.wrenches.items():
+            offset = self.motion.vector(offsets.get(frame, ORIGIN))
+            point = self._values(self.motion.pose(frame) @ offset)
+            self._wrench(label, kind, frame.body, point, self._moved(nodes, frame, point))
         for speed, node in zip(self.layout.u, found.direct, strict=True):
-            value = self._values([node])[0] or np.nan_to_num(self._later(node))
-            if node:
-                self._on_speed(label, kind, speed, np.sign(value) or effort.effort)
+            if value := self._values([node])[0] or np.nan_to_num(self._later(node)):
+                self._on_speed(label, kind, speed, np.sign(value))
+
+    def _moved(self, nodes: Iterable[Scalar], frame: Frame, point: Array) -> Array:
+        """Return a wrench about a frame's origin as one about a point."""
+        wrench, lever = self._values(nodes), self.scene.place(frame, self.poses) - point
+        return np.append(wrench[:3] + np.cross(lever, wrench[3:]), wrench[3:])
 
     def _on_speed(self, label: str, kind: str, speed: sp.Expr, sense: Any) -> None:
         joint = self.layout.owner[speed]
@@ -210,8 +220,7 @@ class FreeBodies:
         total = np.zeros(6)
         for frame, nodes in shares(self.motion, [effort]).wrenches.items():
             if frame.body is body:
-                wrench, lever = self._values(nodes), self.scene.place(frame, self.poses) - point
-                total += [*(wrench[:3] + np.cross(lever, wrench[3:])), *wrench[3:]]
+                total += self._moved(nodes, frame, point)
         return total
 
     def _reaction(self, part: Part, bodies: Sequence[Body], point: Array, span: Array) -> None:

@@ -17,7 +17,7 @@ from eomgen.model.constraints import Rolling
 from eomgen.model.contact import Contact
 from eomgen.model.joint_types import Free, Planar, Prismatic
 from eomgen.model.loads import Force, Load
-from eomgen.model.paths import Path
+from eomgen.model.paths import Path, WrapCylinder
 from eomgen.model.shapes import Box, Plane, Shape, Solid
 from eomgen.runtime.dynamics import Dynamics
 
@@ -145,6 +145,16 @@ class Scene:
         elif mass and _gap(com, points) > pad / 2:
             points = np.vstack([points, com])
         return [Piece(points, pad), *solids]
+
+    def pulleys(self, body: Body) -> Iterator[Piece]:
+        """Yield the surfaces on a body that paths wrap round. A cylinder is shown by one slice."""
+        surfaces = dict.fromkeys(x for _, path in self.paths for x in path.over)
+        for surface in (x for x in surfaces if x.frame.body is body):
+            center, (radius,) = self.numbers(surface.frame.position), self.numbers([surface.radius])
+            if isinstance(surface, WrapCylinder):
+                yield _disc(center, radius, self.direction(surface.frame, surface.axis))
+            else:
+                yield Piece(center[None], radius, is_sheer=True)
 
     def _solids(self, body: Body, pad: float) -> Iterator[Piece]:
         for wheel in (x for x in self.wheels if x.frame.body is body):

@@ -164,8 +164,9 @@ class _Probe:
         needed = variables(self.lower(expressions))
         if held := [name_of(x.data) for x in self.d.variables.inputs if x in needed]:
             raise ModelError(
-                f"With constraints, only the loads may hold specified functions, but {listed(held)} "
-                "is in the constraints, kinematics or mass matrix. Write it out in t."
+                "With constraints, only the loads may hold specified functions, but "
+                f"{listed(held)} is in the constraints, kinematics or mass matrix. "
+                "Write it out in t."
             )
 
 

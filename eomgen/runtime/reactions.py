@@ -100,8 +100,8 @@ def reactions(
     dynamics: Dynamics, arguments: Sequence[Any], weights: Array, freedom: Array
 ) -> dict[str, Reaction]:
     """Return every reaction. `freedom` projects on the scaled multipliers and inputs left open."""
-    layout = dynamics._layout
-    parts = [part for part in layout.model.parts if part in (*layout.tree, *layout.restraints)]
+    layout, model = dynamics._layout, dynamics.equations.model
+    parts = [part for part in model.parts if part in (*layout.tree, *layout.restraints)]
     entries = tuple(x for part in parts for vector in measure.reaction(part) for x in vector)
     rows = with_slopes(dynamics, entries, *arguments)
     rows[..., 1 : 1 + weights.shape[-1]] *= weights[..., None, :]

@@ -6,6 +6,7 @@ from PIL import Image, ImageSequence
 import eomgen as eg
 from eomgen.display.animation import _resampled
 from eomgen.display.film import Film
+from eomgen.display.routes import routes
 from eomgen.display.scene import Scene
 from eomgen.display.strokes import FILLS, GROUND
 
@@ -16,8 +17,7 @@ def run(name, stop=1, y0=None, values=None, **options):
 
 def film(name, y=None, follow=None):
     dyn = eg.compile(eg.models.load(name), backend="numpy")
-    scene = Scene(dyn)
-    return Film(scene, scene.poses(0, np.atleast_2d(dyn.state(y))), None, follow)
+    return Film(Scene(dyn), 0, np.atleast_2d(dyn.state(y)), None, follow)
 
 
 def filled(shot, fill, i=0):
@@ -71,6 +71,18 @@ def test_a_spring_runs_between_its_ends():
     shot = film("elastic_pendulum", {"theta": 0, "r": 0.5})
     (coil,) = (x.points for x in shot.strokes(0) if len(x.points) == 16)
     assert_allclose(coil[[0, -1]], [[0, 0], [0, -0.5]], atol=1e-12)
+
+
+def test_a_path_goes_round_its_surface_and_through_the_points_that_count():
+    load = eg.Body("load", mass=1)
+    slide, model = eg.Prismatic("h", eg.ground.at(1, 0, 0), load, axis="y"), eg.Model("hoist")
+    hook = eg.PathPoint(eg.ground, (-1, slide.q, 0), when=slide.q < -2.5)
+    pulley = eg.WrapCylinder(eg.ground, 1, axis="z", side="y")
+    rope = eg.Path(eg.ground.at(-1, -1, 0), hook, load, over=pulley)
+    model.add(slide, eg.Actuator("pull", rope))
+    found = routes(eg.compile(model, backend="numpy"), [rope], 0, np.array([[-2, 0], [-3, 0]]))
+    lengths = [np.linalg.norm(np.diff(line, axis=0), axis=1).sum() for (line,) in found]
+    assert_allclose(lengths, [1 + np.pi + 2, 2 + 3 + np.pi + 3], atol=0.01)
 
 
 def test_one_member_of_an_ensemble_in_three_dimensions(tmp_path):

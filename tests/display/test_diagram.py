@@ -92,6 +92,14 @@ def test_paths_drag_at_rest_and_drivers_are_drawn():
     is_at(driven["Q_motor"], 0 * X, Z, True)
 
 
+def test_a_path_acts_at_its_point_wherever_that_has_moved():
+    def cord(bar, _):
+        slipping = eg.PathPoint(bar, (1 + eg.t, 0, 0))
+        return eg.Spring("cord", eg.Path(eg.ground.at(1, 1, 0), slipping), 5, 1)
+
+    is_at(arrows(hinged(cord))["bar"]["cord"], X, Y)
+
+
 def test_a_load_out_of_the_plane_makes_it_spatial():
     bar = arrows(hinged(lambda bar, _: eg.Force("wind", bar.center, (0, 0, 1))))["bar"]
     assert bar.keys() == {"W_bar", "wind", "*F_pin", "*M_pin"}

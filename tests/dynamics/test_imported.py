@@ -364,6 +364,7 @@ def test_what_needs_bodies_says_so(tmp_path):
     motion = eg.simulate(eg.compile(method, backend="numpy"), (0, 1))
     for call in (
         lambda: motion[eg.measure.energy()],
+        lambda: motion.dynamics.reactions(0, motion.y[0]),
         lambda: eg.verify(method),
         lambda: eg.report(method, tmp_path / "report.md"),
         lambda: eg.free_body_diagram(method),
