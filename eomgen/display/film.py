@@ -94,7 +94,8 @@ class Film:
             k = scene.index[body]
             fill = strokes.FILLS[(k - 1) % len(strokes.FILLS)] if k else GROUND
             yield from strokes.body_strokes(self._looks[body], self.poses[i, k], view, fill)
-        for line, is_spring in zip(map(view, self._routes[i]), self._are_springs, strict=True):
+        for route, is_spring in zip(self._routes[i], self._are_springs, strict=True):
+            line = view(route)
             if is_spring and len(line):  # Its longest stretch is coiled.
                 k = np.linalg.norm(np.diff(line, axis=0), axis=1).argmax()
                 coil = strokes.coil(line[k], line[k + 1], 1.5 * pad)
