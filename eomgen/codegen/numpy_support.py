@@ -75,7 +75,8 @@ def row_space(A: Any, gaps: Any, rows: Any, columns: Any, units: Any) -> tuple[A
     It returns orthonormal combinations of the scaled rows, a row that marks the pivot of each, and
     a row of the scales. Past the rank, the first two have zeros. A row may be redundant only where
     the constraints hold, so the tolerance grows with the distance from there, which the gaps tell.
-    Lengths are compared as squares.
+    It starts wide enough that an adaptive step can cross a singular position. Lengths are compared
+    as squares.
     """
     m, n = A.shape[-2:]
     rest = A.mT * units[..., None]
@@ -87,7 +88,7 @@ def row_space(A: Any, gaps: Any, rows: Any, columns: Any, units: Any) -> tuple[A
     U, pivots, distance = rest[..., :0, :], A[..., :0, :], 0.0
     for _ in range(min(m, n)):
         left = (rest * rest).sum(axis=-1, keepdims=True)
-        slack = minimum(9 * distance, 4e-3) * (distance < 0.1)
+        slack = 1e-10 + minimum(9 * distance, 4e-3) * (distance < 0.1)
         left = left * (left > 1e-20 + slack * spans)
         pivot = 1.0 * ((np.arange(n) == left.argmax(axis=-2, keepdims=True)) & (left.mT > 0))
         U, pivots = _extended(U, pivot @ rest), np.concatenate([pivots, pivot], axis=-2)

@@ -17,6 +17,7 @@ from eomgen.runtime import contact
 from eomgen.runtime.inputs import Inputs
 from eomgen.runtime.problem import (
     CONVERGED,
+    LOST,
     PROJECTIONS,
     STALL_SHARE,
     STALL_STEPS,
@@ -47,7 +48,7 @@ class _Job(ctypes.Structure):
         *_fields(
             whole="method n width inputs input_stride table_count knot_count samples "
             "stall_steps projections",
-            real="start stop dt rtol stall_span converged",
+            real="start stop dt rtol stall_span converged lost",
             pointers="atol constant knots t_eval tables members y t_out y_out scratch",
         ),
     )
@@ -179,6 +180,7 @@ class NativeLoop:
             stall_span=STALL_SHARE * options.span,
             projections=PROJECTIONS,
             converged=CONVERGED,
+            lost=LOST,
             samples=len(self._times),
             t_eval=None if self._t is None else address(self._times),
             t_out=address(self._times),

@@ -23,6 +23,7 @@ METHODS = (*SCIPY, "dopri", *FIXED)
 MAX_VALUES = 500_000_000  # In a trajectory: 4 GB.
 STALL_STEPS, STALL_SHARE = 5000, 1e-4  # So many steps that cover less of the run are a stall.
 CONVERGED = 1e-24  # The square of a projection's last step.
+LOST = 1e-6  # One that is still this long has found no state that meets the constraints.
 PROJECTIONS = 8
 
 
@@ -59,7 +60,8 @@ class Options:
 
     def diverged(self, t: float) -> str:
         cure = "Take a shorter dt, and check" if self.method in FIXED else "Check"
-        return f"The motion is not finite after t = {t:.9g}. {cure} the loads and inputs there."
+        what = "the loads, inputs and constraints"
+        return f"The motion is not finite after t = {t:.9g}. {cure} {what} there."
 
 
 @dataclass
@@ -165,7 +167,7 @@ def needs_projection(dynamics: Dynamics) -> bool:
 
 
 def project(dynamics: Dynamics, t: Any, y: Array) -> Array:
-    """Return states moved onto their constraints, with quaternions of unit length."""
+    """Return states moved onto their constraints, with unit quaternions; or NaN, if none is near."""
     routine = dynamics._routine(programs.projection)
     step = routine.quick if y.ndim == 1 else routine
     moving = np.ones(y.shape[:-1], bool)
@@ -174,5 +176,5 @@ def project(dynamics: Dynamics, t: Any, y: Array) -> Array:
         y = np.where(moving[..., None], found[..., :-1], y)
         moving = moving & (found[..., -1] > CONVERGED)
         if not moving.any():
-            break
-    return y
+            return y
+    return np.where(moving[..., None] & (found[..., -1:] > LOST), np.nan, y)

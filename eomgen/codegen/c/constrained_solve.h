@@ -62,7 +62,8 @@ static int eg_row_scales(int n, int m, const double *A, const double *sizes, con
 
 /* Gram-Schmidt on the scaled columns of A, longest first. Returns the rank r, with r orthonormal
    rows in U and the pivots first in `order`. A row may be redundant only where the constraints
-   hold, so the tolerance grows with the distance from there. Lengths are compared as squares. */
+   hold, so the tolerance grows with the distance from there. It starts wide enough that an
+   adaptive step can cross a singular position. Lengths are compared as squares. */
 static int eg_pivots(int n, int m, const double *A, const double *gaps, const double *scales,
                      const double *columns, double *U, double *order, double *rest, double *spans)
 {
@@ -75,7 +76,7 @@ static int eg_pivots(int n, int m, const double *A, const double *gaps, const do
     double distance = 0;
     int r = 0;
     for (; r < m && r < n; ++r) {
-        const double slack = distance < 0.1 ? fmin(9 * distance, 4e-3) : 0;
+        const double slack = 1e-10 + (distance < 0.1 ? fmin(9 * distance, 4e-3) : 0);
         double best = 0, *u = U + r * m, step = 0;
         int pivot = -1;
         for (int j = r; j < n; ++j) {

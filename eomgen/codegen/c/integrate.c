@@ -30,7 +30,7 @@ typedef struct {
     Routine rates, projection, feedback; /* For contact, `rates` takes a whole step. */
     int64_t method, n, width, inputs, input_stride, table_count, knot_count, samples;
     int64_t stall_steps, projections;
-    double start, stop, dt, rtol, stall_span, converged;
+    double start, stop, dt, rtol, stall_span, converged, lost;
     const double *atol, *constant, *knots, *t_eval;
     const Table *tables;
     Member *members;
@@ -111,6 +111,7 @@ static void project(const Job *job, real t, real *y)
             any |= moving[l] = LANE(p->out[job->n], l) > job->converged;
         }
     }
+    EACH_LANE(l) if (any && moving[l] && LANE(p->out[job->n], l) > job->lost) LANE(y[0], l) = NAN;
 }
 
 /* The last stage is at the new state, and is the next step's first. */

@@ -96,7 +96,7 @@ function [U, pivots, scales] = eg_row_space(A, gaps, sizes, spans, units)
     distance = 0;
     for r = 1:min(m, n)
         left = sum(rest .^ 2, 1);
-        slack = min(9 * distance, 4e-3) * (distance < 0.1);
+        slack = 1e-10 + min(9 * distance, 4e-3) * (distance < 0.1);
         [left, pivot] = max(left .* (left > 1e-20 + slack * spans));
         if ~(left > 0)
             break
