@@ -157,7 +157,16 @@ class Gimbal(_Turns):
     count = 3
 
     def closure(self, pose: Pose) -> Closure:
-        return Closure([*pose.position])
+        """Only the middle turn moves the last axis toward the first. Its branch is that of zero."""
+        a, b, c = (Vector(*axis) for axis in self.axes)
+        R, fixed = pose.rotation, a.dot(b) * b.dot(c)
+        cosine, sine = a.dot(c) - fixed, a.dot(b.cross(c))
+        side = 1 if coercion.sample(sp.Matrix([sp.atan2(sine, cosine)]))[0] > 0 else -1
+        apart = sp.acos((a.dot(R @ c) - fixed) / sp.sqrt(cosine**2 + sine**2), evaluate=False)
+        middle = sp.atan2(sine, cosine) - side * apart
+        M = turn(self.axes[1], middle)
+        angles = [_angle(a, M @ c, R @ c), middle, _angle(c, R.T @ a, M.T @ a)]
+        return Closure([*pose.position], coordinates=angles)
 
 
 class Ball(Joint):
