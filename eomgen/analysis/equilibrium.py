@@ -12,7 +12,6 @@ from eomgen.analysis.linearization import smooth, total_slopes
 from eomgen.analysis.local import choose, independent_names
 from eomgen.codegen.backend import Array
 from eomgen.dynamics.equations import Equations
-from eomgen.dynamics.scales import angles_of
 from eomgen.errors import ArgumentError, SolverError, did_you_mean, listed
 from eomgen.model.model import Model
 from eomgen.model.symbols import name_of
@@ -99,7 +98,7 @@ class _Search:
         self, dyn: Dynamics, t: float, y: Array, inputs: Inputs, held: list[str], free: list[str]
     ) -> None:
         self._dyn, self._t, self._inputs, self._size = dyn, t, inputs, len(y)
-        self._assembly = Assembly(dyn, t) if dyn._layout.restraints else None
+        self._assembly = Assembly(dyn, t)
         self._names = names = [*dyn.state_names, *dyn.input_names]
         independent = self._independent_speeds(y, held, free)
         resting = {*independent, *dyn.input_names} - {*held, *free}
@@ -108,15 +107,13 @@ class _Search:
         self._steady = [i for i, name in enumerate(dyn.state_names) if name in constant]
         self.start = np.append(y, np.zeros(len(dyn.input_names)))
         self.start[[name in resting for name in names]] = 0
-        d = dyn.equations._shared
-        angles = {name_of(x.data) for x in angles_of(d.geometry) & {*d.variables.q}}
-        self.turning = self._moving & [name in angles for name in names]
+        self.turning = self._moving & np.pad(self._assembly.is_angle, (0, len(dyn.input_names)))
 
     def assembled(self, x: Array) -> Array:
         x, held = x.copy(), ~self._moving[: self._size]
         for i in self._dyn._layout.quaternions:
             complete(x[i : i + 4], held[i : i + 4], self._names[i : i + 4])
-        if self._assembly:
+        if self._dyn._layout.restraints:
             self._assembly.solve(x[: self._size], held)
         return x
 
@@ -172,7 +169,7 @@ class _Search:
     def _independent_speeds(self, y: Array, held: list[str], free: list[str]) -> list[str]:
         """Return the model's own, unless the speeds that were named call for others."""
         dyn = self._dyn
-        if not self._assembly:
+        if not dyn._layout.restraints:
             return dyn.speed_names
         posed = y.copy()
         self._assembly.solve(posed, np.isin(dyn.state_names, [*{*held} - {*dyn.speed_names}]))

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import scipy.optimize
 from numpy.typing import NDArray
 
 from eomgen.codegen.backend import Array
@@ -13,6 +14,7 @@ from eomgen.codegen.numpy_backend import NUMPY
 from eomgen.codegen.program import Program
 from eomgen.codegen.programs import flat, program
 from eomgen.dynamics.derivation import Derivation
+from eomgen.dynamics.scales import angles_of
 from eomgen.errors import ArgumentError, SolverError, listed
 from eomgen.graph.derivatives import jacobian
 from eomgen.graph.nodes import Scalar
@@ -84,10 +86,11 @@ class Assembly:
 
     def __init__(self, dynamics: Dynamics, t: float) -> None:
         self._dynamics, self._t = dynamics, t
-        self._owners = [title for title, _ in _position_rows(dynamics.equations._shared)]
-        self._speed_owners = [
-            e.part.title for e in dynamics.equations._shared.constraints.equations
-        ]
+        d = dynamics.equations._shared
+        self._owners = [title for title, _ in _position_rows(d)]
+        self._speed_owners = [e.part.title for e in d.constraints.equations]
+        angles = angles_of(d.geometry)
+        self.is_angle = np.array([x in angles for x in d.variables.y], bool)
         self._q = np.arange(len(dynamics.coordinate_names))
         self._u = len(self._q) + np.arange(len(dynamics.speed_names))
 
@@ -104,6 +107,8 @@ class Assembly:
             if best[0] <= TOLERANCE:
                 break
         y[:] = best[1]
+        if best[0] > TOLERANCE and len(free):
+            self._approach(y, free)
         self._descend(self._speeds, y, self._u[~held[self._u]], self._u)
         names = [
             name for name, fixed in zip(self._dynamics.state_names, held, strict=True) if fixed
@@ -136,9 +141,30 @@ class Assembly:
         for evaluate, entries, owners, level in levels:
             excess = np.nan_to_num(self._excess(evaluate, y, entries), nan=np.inf)
             if excess.max(initial=0) > tolerance:
-                worst = int(excess.argmax())
-                return f"{owners[worst]} has a residual of {evaluate(y)[worst, 0]:.3g} in {level}"
+                worst = owners[int(excess.argmax())]
+                residual = np.linalg.norm(evaluate(y)[[owner == worst for owner in owners], 0])
+                return f"{worst} has a residual of {residual:.3g} in {level}"
         return None
+
+    def _approach(self, y: Array, free: Any) -> None:
+        """Come as near as can be. A loop that cannot close is singular there, and needs damping."""
+
+        def rows(x: Array) -> Array:
+            y[free] = x
+            return self._positions(y)
+
+        start = rows(y[free])
+        if not np.isfinite(start).all():
+            return
+        size = np.abs(start[:, 0]).max()
+        found = scipy.optimize.least_squares(
+            lambda x: rows(x)[:, 0] / size,
+            y[free],
+            lambda x: rows(x)[:, 1 + free] / size,
+            max_nfev=100,
+        )
+        y[free] = found.x
+        self._descend(self._positions, y, free, self._q)
 
     def _positions(self, y: Array) -> Array:
         return self._dynamics._routine(_positions, backend=NUMPY)(self._t, y)
@@ -153,8 +179,9 @@ class Assembly:
         excess: Array = rows[:, 0] / (scale or 1)
         return excess
 
-    @staticmethod
-    def _descend(evaluate: Callable[[Array], Array], y: Array, free: Any, entries: Any) -> None:
+    def _descend(
+        self, evaluate: Callable[[Array], Array], y: Array, free: Any, entries: Any
+    ) -> None:
         """Gauss-Newton with the least step, shortened until the residual falls."""
         columns = 1 + np.searchsorted(entries, free)
         rows = evaluate(y)
@@ -162,8 +189,8 @@ class Assembly:
             if not rows[:, 0].any() or not len(free) or not np.isfinite(rows).all():
                 return
             step = np.linalg.lstsq(rows[:, columns], rows[:, 0], rcond=1e-10)[0]
-            if entries[0] == 0:  # A long step in angles would land on some far branch.
-                step /= max(1, 2 * np.abs(step).max() / max(1, np.abs(rows[:, 0]).max()))
+            # A long step in angles would land on some far branch.
+            step /= max(1, 2 * np.abs(step[self.is_angle[free]]).max(initial=0))
             size, before = np.linalg.norm(rows[:, 0]), y[free]
             for share in 0.25 ** np.arange(8 if size > 1e-13 else 1):
                 y[free] = before - share * step

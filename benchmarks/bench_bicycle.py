@@ -1,0 +1,55 @@
+"""The Whipple bicycle, with all its parameters symbolic: time to a first number, and operations."""
+
+import runpy
+import time
+from pathlib import Path
+
+from sympy.core.cache import clear_cache
+
+import eomgen as eg
+from eomgen.codegen import programs
+from eomgen.codegen.program import hoisted, numeric
+from eomgen.dynamics.reduction import reduction
+from eomgen.graph.passes import count_operations
+
+SECONDS = 1  # The most that it may take.
+SYMBRIM = 1900  # Its operations for M and f, after common subexpressions are shared.
+SOURCE = Path(eg.models.__path__[0]) / "bicycle.py"
+
+
+def first_number():
+    """Return the seconds to declare, derive, compile, assemble and evaluate it."""
+    clear_cache()
+    start = time.process_time()
+    dyn = eg.compile(runpy.run_path(str(SOURCE))["model"], backend="numpy")
+    dyn.rhs(0, dyn.state(lean=0.6, steer=-0.2, rear_dot=-9))
+    return time.process_time() - start
+
+
+def main():
+    _ = eg.compile  # It is loaded lazily, and imports are not the work being measured.
+    cold, *warm = (first_number() for _ in range(4))
+    print(f"Declaration to first number, with NumPy: {cold:.2f} s, and then {min(warm):.2f} s.")
+
+    d = eg.derive(eg.models.load("bicycle"))._derivation()
+    tree, kane = [*programs.flat(d.mass_matrix), *d.forcing], reduction(d)
+    groups = {
+        "M and f, in 9 speeds": tree,
+        "with the constraints' A and bias": [
+            *tree,
+            *programs.flat(d.constraints.matrix),
+            *d.constraints.bias,
+        ],
+        "M and f, reduced to 3 speeds": [*programs.flat(kane.mass_matrix), *kane.forcing],
+    }
+    print(f"{'operations':52}{'all':>6}{'each call':>11}")
+    for what, values in groups.items():
+        _, each_call = hoisted(numeric(programs.program(d, "count", "t y inputs", values)))
+        print(f"{what:52}{count_operations(values):6}{each_call.operations:11}")
+    print(f"{'SymBRiM, as its maintainers report: M and f':52}{SYMBRIM:6}")
+    if cold > SECONDS:
+        raise SystemExit(f"That is more than {SECONDS} s.")
+
+
+if __name__ == "__main__":
+    main()
