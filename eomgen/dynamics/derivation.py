@@ -1,5 +1,6 @@
 """What every derivation yields, and what follows from that however it was derived."""
 
+import threading
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 
@@ -36,6 +37,11 @@ class Derivation:
         self.variables = geometry.variables
         self.graph = geometry.graph
         self.qdot = geometry.qdot
+        self._lock = threading.RLock()
+
+    def lean(self) -> "Derivation":
+        """Aim, before anything is built, at the fewest operations and not at a readable form."""
+        return self
 
     @cached_property
     def residual(self) -> list[Scalar]:
@@ -147,7 +153,8 @@ class Derivation:
         held = (x for e in expressions for x in mentions(e))
         if faults := list(dict.fromkeys(layout.strangers(title, held, known))):
             raise ModelError("\n".join(faults))
-        return self.motion.lower.each(expressions)
+        with self._lock:  # A measure that another thread has begun would seem to need itself.
+            return self.motion.lower.each(expressions)
 
     def accelerations(
         self, tau: Sequence[Scalar] | None = None
