@@ -79,12 +79,12 @@ class Fit(Displayed):
         """In the order of `names`, with NaN for those that are not separable."""
         root = self._spectrum.root * self._problem.sizes[:, None]
         root[[self.names.index(name) for group in self.inseparable for name in group]] = np.nan
-        return root @ root.T
+        return np.asarray(root @ root.T)
 
     @property
     def correlation(self) -> Array:
         sizes = np.sqrt(np.diag(self.covariance))
-        return self.covariance / np.outer(sizes, sizes)
+        return np.asarray(self.covariance / np.outer(sizes, sizes))
 
     def _linearised(self, key: Any) -> tuple[float, Array]:
         """Return a value, and its gradient by the unknowns in units of their sizes."""
@@ -117,7 +117,8 @@ class Fit(Displayed):
         if self.sigma:
             levels = ", ".join(f"{name} {size:.3g}" for name, size in self.sigma.items())
             blocks.append(Paragraph(f"Estimated noise: {levels}."))
-        blocks += [Paragraph(f"Not separable: {', '.join(names)}.") for names in self.inseparable]
+        sets = (", ".join(names) for names in self.inseparable if len(names) > 1)
+        blocks += [Paragraph(f"Known only in combination: {names}.") for names in sets]
         return Document(blocks, ())
 
 

@@ -37,8 +37,8 @@ def identify(
     """Fit `parameters` to one trial or several, by least squares with exact derivatives.
 
     The search starts from their present values or, if `parameters` is a mapping, from those in it.
-    `bounds` maps names to (lower, upper), where None leaves an end as it is: at zero for a symbol
-    that is declared positive, and otherwise open. The other keywords are as for `simulate`.
+    `bounds` maps names to (lower, upper), where None leaves an end as it is: at zero for a mass, a
+    moment of inertia or a positive symbol, and otherwise open. The rest is as for `simulate`.
     """
     if not isinstance(dyn, Dynamics):
         dyn = compile(dyn, parameters if isinstance(parameters, Mapping) else None)
@@ -53,7 +53,7 @@ def identify(
     counts = np.bincount(problem.group[problem.group >= 0], minlength=len(problem.groups))
     signal = np.sqrt(np.maximum(_sums(problem, measured**2), _sums(problem, r**2)) / counts)
     signal = np.where(signal > 0, signal, signal.max(initial=0) or 1)
-    noise, freedom = signal, counts
+    noise, freedom = signal, counts.astype(float)
     for _ in range(REWEIGHTINGS):
         scale = 1 / np.append(noise, 1)[problem.group]
         x, r, J, held = _search(problem, x, scale)
@@ -75,6 +75,7 @@ def identify(
     loud = _norm(r * scale) > 10 * QUIETEST * _norm(measured * scale)
     for doubt in (
         *_unknowable(fit),
+        *(_short(problem, x, r * scale, J * scale[:, None], spectrum) if loud else ()),
         *(_not_noise(problem, fit, r) if loud else ()),
         *(_jumps(problem, x, r, J, scale, rtol) if problem.simulates else ()),
     ):
@@ -113,14 +114,14 @@ def _search(problem: Likelihood, start: Array, scale: Array) -> tuple[Array, Arr
     def jacobian(z: Array) -> Array:
         J = problem.jacobian(unknowns(z)) * scale[:, None]
         spectrum = Spectrum.of(J, signal)
-        return np.vstack([J, spectrum.blind * spectrum.norms])  # No step goes where it cannot see.
+        return np.vstack([J, _brake(spectrum)])
 
     lower, upper = (1 + (end - start) / problem.sizes for end in (problem.lower, problem.upper))
-    limits = {"ftol": 1e-10, "xtol": 1e-10, "gtol": 1e-15, "max_nfev": EVALUATIONS}
+    limits: dict[str, Any] = {"ftol": 1e-10, "xtol": 1e-10, "gtol": 1e-15, "max_nfev": EVALUATIONS}
     with np.errstate(all="ignore"):
-        found = optimize.least_squares(
+        found: Any = optimize.least_squares(
             residuals, np.ones(count), jacobian, (lower, upper), **limits
-        )  # type: ignore[call-overload]
+        )
     x = unknowns(found.x)
     if not found.success:
         reached = ", ".join(f"{k} = {v:.4g}" for k, v in zip(problem.names, x, strict=True))
@@ -134,15 +135,31 @@ def _search(problem: Likelihood, start: Array, scale: Array) -> tuple[Array, Arr
     return x, r / scale, J / scale[:, None], near & ((free < lower - 1e-7) | (free > upper + 1e-7))
 
 
+def _brake(spectrum: Spectrum) -> Array:
+    """Return rows that keep a step from going where the data cannot see, unless a bound asks it."""
+    return 1e-3 * spectrum.blind * spectrum.norms
+
+
+def _short(problem: Likelihood, x: Array, r: Array, J: Array, spectrum: Spectrum) -> Iterator[str]:
+    """Say if a step within the bounds promises more than noise would: something bars the way."""
+    A, b = np.vstack([J, _brake(spectrum)]) / spectrum.norms, np.append(-r, np.zeros(len(x)))
+    room = (np.array([problem.lower, problem.upper]) - x) / problem.sizes * spectrum.norms
+    step = optimize.lsq_linear(A, b, (room[0], room[1]), method="bvls")
+    if r @ r - 2 * step.cost > max(1, r @ r / len(r)):
+        yield (
+            "The fit stopped short of the best values, perhaps because the model cannot be run "
+            "beyond these. Set bounds that keep it valid, or start nearer."
+        )
+
+
 def _unknowable(fit: Fit) -> Iterator[str]:
-    for names in fit.inseparable:
-        if len(names) == 1:
-            yield f"The data say nothing of {names[0]!r}. Leave it out, or add a trial that does."
-        else:
-            yield (
-                f"The data cannot separate {listed(names)}: only combinations of them are known. "
-                "Hold one at a known value, or add a trial with a known force."
-            )
+    if idle := [names[0] for names in fit.inseparable if len(names) == 1]:
+        yield f"The data say nothing of {listed(idle)}. Fit without those, or add another trial."
+    for names in (names for names in fit.inseparable if len(names) > 1):
+        yield (
+            f"The data cannot separate {listed(names)}: only combinations of them are known. "
+            "Hold one at a known value, or add a trial with a known force."
+        )
     if fit.at_bounds:
         yield (
             f"The fit is held by the bounds of {listed(fit.at_bounds)}, so the intervals are only "

@@ -72,7 +72,8 @@ class Likelihood:
         self._masks = [self._table(trial, lambda c: c.scale) > 0 for trial in self.trials]
         self.data, self.weight = self._vector(lambda c: c.values), self._vector(lambda c: c.scale)
         place = {group: i for i, group in enumerate(self.groups)}
-        self.group = self._vector(lambda c: np.full(c.scale.shape, place.get(c.group, -1)))
+        places = self._vector(lambda c: np.full(c.scale.shape, place.get(c.group, -1)))
+        self.group = places.astype(int)
 
     def at(self, x: Array) -> Dynamics:
         return self.dynamics.with_parameters(dict(zip(self.parameters, x.T, strict=False)))
@@ -137,11 +138,14 @@ class Likelihood:
         return J
 
     def _bounds(self, bounds: Any) -> Array:
-        """Return the lower and upper bounds. A symbol that is declared positive stays so."""
+        """Return the lower and upper bounds. Inertias, and symbols declared so, stay positive."""
         given, faults = by_name({} if bounds is None else bounds, self.names, "fitted unknown")
         if faults:
             raise ArgumentError("\n".join(faults))
-        signed = {name_of(x) for x in self.dynamics._layout.parameters if x.is_nonnegative}
+        layout = self.dynamics._layout
+        inertias = {x for body in layout.carrier for x in (body.mass, *body.inertia.diagonal())}
+        inertias |= {getattr(joint, "armature", 0) for joint in layout.tree}
+        signed = {name_of(x) for x in layout.parameters if x.is_nonnegative or x in inertias}
         ends = np.array([(0 if name in signed else -np.inf, np.inf) for name in self.names], float)
         for name, pair in given.items():
             row, what = ends[self.names.index(name)], f"The bounds of {name!r}"

@@ -73,7 +73,8 @@ class MeasuredMotion(Measured):
             raise ArgumentError("`t` must be two or more times that increase.")
         super().__init__(len(times), measured, inputs, outputs, sigma, weights)
         self.t, self.y0 = times, y0
-        self.unknown = True if unknown is True else names_in(unknown or ())
+        # None stands for all, which only the model can name.
+        self.unknown = None if unknown is True else names_in(unknown or ())
 
 
 class MeasuredForces(Measured):
@@ -128,7 +129,7 @@ def _named(given: Any, what: str) -> dict[str, Any]:
 
 def _samples(value: Any, count: int, what: str) -> Array:
     if np.ma.isMaskedArray(value):
-        value = value.astype(float).filled(np.nan)
+        value = np.ma.filled(value.astype(float), np.nan)
     array = numbers(value, f"The samples of {what}").copy()
     if array.shape[:1] != (count,):
         raise ArgumentError(

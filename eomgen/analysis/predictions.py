@@ -47,6 +47,11 @@ class Prediction:
             raise ArgumentError(f"The output {name!r} has the name of a state. Rename it.")
         known, entries = {**known, **trial.outputs}, []
         for name, channel in trial.channels.items():
+            if name not in known and name in dynamics.input_names:
+                raise ArgumentError(
+                    f"{name!r} is an input. Give it in `inputs` or, in MeasuredForces, under the "
+                    "name of the coordinate that it drives."
+                )
             if name not in known:
                 raise ArgumentError(
                     f"The model has no {name!r} to compare with. Define it in `outputs`."
@@ -89,10 +94,10 @@ class MotionPrediction(Prediction):
         else:
             y0 = sized(finite(trial.y0, "`y0`"), len(names), "`y0`", names)
             self._guess = dict(zip(names, y0.T, strict=True))
-        unknown = _every_unknown(dynamics) if trial.unknown is True else trial.unknown
-        _entries(dict.fromkeys(unknown), names)  # type: ignore[arg-type]
+        unknown = _every_unknown(dynamics) if trial.unknown is None else trial.unknown
+        _entries(dict.fromkeys(unknown), names)
         for name, channel in trial.channels.items():
-            wanted = name in names if trial.unknown is True else name in unknown
+            wanted = name in names if trial.unknown is None else name in unknown
             if wanted and name not in self._held and channel.scale.any():
                 self._guess.setdefault(name, channel.values[channel.scale > 0][0])
         y = self.start(dynamics, np.zeros(0))
@@ -182,7 +187,7 @@ class ForcePrediction(Prediction):
         self, dynamics: Dynamics, starts: Array, seeds: Mapping[str, Array], own: Array
     ) -> Array:
         directions = np.reshape(list(seeds.values()), (len(seeds), own.shape[1]))
-        return self._run(dynamics, tuple(seeds))[:, 0, :, 1:] @ directions
+        return np.asarray(self._run(dynamics, tuple(seeds))[:, 0, :, 1:] @ directions)
 
     def _run(self, dynamics: Dynamics, moving: Sequence[str]) -> Array:
         """Return (sample, member, entry, the value and then its slopes)."""

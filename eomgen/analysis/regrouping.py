@@ -100,7 +100,7 @@ class _Sampler:
                 break
             while len(kept) < len(monomials) + 6:
                 values = self.drawn(by)
-                kept.append((values, np.linalg.qr(self.stacked(values), "r")))
+                kept.append((values, np.asarray(np.linalg.qr(self.stacked(values), "r"))))
             shares = np.array([_solved(R[:, columns], R[:, [j]])[place, 0] for _, R in kept])
             known = {name_of(self._symbols[i]): np.array([x[i] for x, _ in kept]) for i in by}
             A = np.array(

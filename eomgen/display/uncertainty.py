@@ -106,6 +106,7 @@ def _pairs(posterior: Posterior, names: list[str], level: float, path: PathLike 
         else:
             axes.hist2d(samples[j], samples[i], bins=40, cmap="Blues")
         axes.locator_params(nbins=3)
+        axes.tick_params(axis="x", labelrotation=30)
         axes.set_xlabel(literal(names[j]) if i == len(names) - 1 else "")
         axes.set_ylabel("samples" if i == j else literal(names[i]) if j == 0 else "")
     return figure

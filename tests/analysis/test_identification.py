@@ -210,7 +210,7 @@ def test_forces_under_a_constraint_act_on_the_independent_speeds():
 
 def cases():
     t = np.linspace(0, 0.5, 6)
-    model, body = bob()
+    model, _ = bob()
     hinge = model["hinge"]
     model.add(eg.Actuator("drive", hinge), eg.Spring("spring", hinge, k))
     model.values[k], model.initial[hinge.q] = 3 * m * l, l / 2
@@ -269,6 +269,31 @@ def test_doubts_about_the_intervals_are_voiced(eye):
     assert eg.identify(eye, exact, GUESS).values == pytest.approx(TRUTH, rel=1e-6)
 
 
+def test_a_fit_that_a_negative_mass_bars_says_so():
+    slide = eg.Prismatic("x", eg.ground, eg.Body("block", mass=m - 1), axis="x")
+    model = eg.Model("block", values={m: 2})
+    model.add(slide)
+    a = np.linspace(-1, 1, 10)
+    with pytest.warns(EomgenWarning, match="stopped short"):
+        eg.identify(model, eg.MeasuredForces(a, a, a, {"x": noisy(-a, 0, 0.1)}), [m])
+
+
+@pytest.mark.slow
+def test_all_of_a_robots_inertias_are_fitted_down_to_the_noise(shared):
+    """Most are not separable, and some meet zero on the way."""
+    dyn = eg.compile(eg.load_urdf(shared / "robots/ur5.urdf", symbolic=True))
+    state = np.random.default_rng(0).uniform(-2, 2, (3, 200, 6))
+    tau = noisy(dyn.inverse_dynamics(*state), 1, 0.01)
+    trial = eg.MeasuredForces(*state, dict(zip(dyn.coordinate_names, tau.T, strict=True)))
+    guess = {name: 1.2 * x for name, x in dyn.parameters.items() if "origin" not in name}
+    with pytest.warns(EomgenWarning, match="cannot separate|say nothing"):
+        fit = eg.identify(dyn, trial, guess)
+    assert list(fit.sigma.values()) == pytest.approx([0.01] * 6, rel=0.15)
+    assert ("base_link_mass",) in fit.inseparable
+    name = "wrist_3_link_mass"
+    assert abs(fit[name] - dyn.parameters[name]) < 3 * fit.std(name) < 0.01
+
+
 def test_a_load_that_jumps_is_noticed():
     slide = eg.Prismatic("x", eg.ground, eg.Body("block", mass=1), axis="x")
     model = eg.Model("kicked", values={k: 0.4})
@@ -306,6 +331,7 @@ def motion_of(measured=None, t=T, inputs=PULSE, **options):
         (lambda e: eg.identify(e, motion_of(inputs=lambda t, y: -y[:1] / 1e3), K), "expression"),
         (lambda e: eg.identify(e, forces(3)[0], GUESS), "too few to estimate"),
         (lambda e: eg.identify(e, eg.MeasuredForces(T, T, T, {"theta": 0 * T}), GUESS), "zero"),
+        (lambda e: eg.identify(e, eg.MeasuredForces(T, T, T, {"tau": T}), GUESS), "is an input"),
         (lambda e: motion_of(t=T[::-1]), "times that increase"),
         (lambda e: motion_of({"theta": ANGLE[1:]}), "Give it 201 samples"),
         (lambda e: motion_of({"theta": ANGLE * np.nan}), "no samples that count"),
