@@ -148,7 +148,7 @@ class _Long:
     def _steps(self, nodes: list[Node]) -> Iterator[list[Node]]:
         """Fill steps of one width, taking first the nodes with the longest chains after them."""
         readers: dict[Node, list[Node]] = {node: [] for node in nodes}
-        waiting, height = dict.fromkeys(nodes, 0), {}
+        waiting, height = dict.fromkeys(nodes, 0), dict.fromkeys(nodes, 0)
         for node in reversed(nodes):
             height[node] = 1 + max((height[x] for x in readers[node]), default=0)
             for operand in self._reads[node]:

@@ -16,7 +16,7 @@ erf, frozen = jax.lax.erf, jax.lax.stop_gradient
 
 
 def floats(value: Any) -> Any:
-    if not jax.config.read("jax_enable_x64"):
+    if np.result_type(float) != np.float64:
         raise RuntimeError(
             "JAX is set to float32, and these equations need float64. Start the program with "
             'jax.config.update("jax_enable_x64", True), or set JAX_ENABLE_X64=1.'
@@ -76,18 +76,22 @@ def maximum(a: Any, b: Any) -> Any:
 
 def implicit_constrained_solve(n: int, m: int, k: int, given: Any) -> Any:
     """The same solve, whose derivatives come from its equations and not from its pivoting."""
-    batch, start = given.shape[:-1], given.shape[-1] - k * (n + m)
-    M = given[..., : n * n].reshape(*batch, n, n)
-    A = given[..., n * n : n * n + m * n].reshape(*batch, m, n)
+    batch, size = given.shape[:-1], n + m
+    system, sides = np.split(given, [given.shape[-1] - k * size], axis=-1)
+    M = system[..., : n * n].reshape(*batch, n, n)
+    A = system[..., n * n : n * size].reshape(*batch, m, n)
+    # One solve for the unit sides serves every derivative. With redundant rows it is not symmetric.
+    units = np.broadcast_to(np.eye(size).ravel(), (*batch, size * size))
+    whole = np.concatenate([frozen(system), units], axis=-1)
+    S = constrained_solve(n, m, size, whole).reshape(*batch, size, size)
 
-    def product(solution: Any) -> Any:
-        x, y = np.split(solution.reshape(*batch, k, n + m), [n], axis=-1)
-        return np.concatenate([x @ M.mT + y @ A, x @ A.mT], axis=-1).reshape(solution.shape)
+    def product(rows: Any) -> Any:
+        x, y = np.split(rows, [n], axis=-1)
+        return np.concatenate([x @ M.mT + y @ A, x @ A.mT], axis=-1)
 
-    def solve(_: Any, sides: Any) -> Any:
-        return constrained_solve(n, m, k, np.concatenate([given[..., :start], sides], axis=-1))
-
-    return jax.lax.custom_linear_solve(product, given[..., start:], solve, symmetric=True)
+    solves = (lambda _, rows: rows @ S), (lambda _, rows: rows @ S.mT)
+    found = jax.lax.custom_linear_solve(product, sides.reshape(*batch, k, size), *solves, True)
+    return found.reshape(sides.shape)
 
 
 def registers(x: Any, count: int) -> Any:

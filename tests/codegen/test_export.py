@@ -157,7 +157,9 @@ def test_models_with_no_coordinates(language, tmp_path):
     assert results(language, model, tmp_path, [("rhs", {"t": 2, "y": [1], "inputs": [3]})]) == [5]
 
 
-@pytest.mark.parametrize("mechanism", [pytest.param(x, marks=slow) for x in linkages.ALL])
+@slow
+@pytest.mark.parametrize("mechanism", linkages.ALL)
+@pytest.mark.parametrize("language", ["c", "numpy", "matlab"])
 def test_each_solve_agrees_with_ours_on_redundant_linkages(language, mechanism, tmp_path):
     closed, _ = mechanism()
     dyn = eg.compile(closed, {"size": 0.01}, "numpy")

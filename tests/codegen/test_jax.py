@@ -137,7 +137,7 @@ def test_every_function_has_our_slope_even_at_its_corners():
         model = slider(lambda x, u, laws=laws: sum(i * law for i, law in enumerate(laws, 1)))
         dyn, ours = (eg.compile(model, backend=name) for name in ("jax", "numpy"))
         for differentiate in (jax.jacfwd, jax.jacrev):
-            found = differentiate(dyn.rhs, 1)(0, jnp.array(y))
+            found = jax.jit(differentiate(dyn.rhs, 1))(0, jnp.array(y))
             assert_allclose(found, ours.jacobian(0, y), atol=1e-12, equal_nan=False)
 
 
@@ -202,12 +202,13 @@ def test_a_constraint_that_is_undefined_at_most_angles_spoils_no_gradient():
 
 
 @slow
-@pytest.mark.parametrize("mechanism", [linkages.bennett, linkages.cart])
+@pytest.mark.parametrize("mechanism", [linkages.bennett, linkages.slider_crank])
 def test_spatial_loops_have_the_slopes_of_the_jacobian(mechanism):
     dyn, ours = (eg.compile(mechanism()[0], backend=name) for name in ("jax", "numpy"))
     expected = ours.jacobian(0, y := dyn.state())
-    found = jax.jit(jax.jacrev(dyn.rhs, 1))(0, y)
-    assert_allclose(found, expected, atol=1e-9 * np.abs(expected).max())
+    for differentiate in (jax.jacfwd, jax.jacrev):
+        found = jax.jit(differentiate(dyn.rhs, 1))(0, y)
+        assert_allclose(found, expected, atol=1e-9 * np.abs(expected).max())
 
 
 @slow
