@@ -40,7 +40,7 @@ def test_an_error_dies_away_critically_damped():
     motion = {SHOULDER.q: sp.sin(3 * eg.t), "elbow": FLEXION}
     control = bm.computed_torque(dyn, motion, frequency=8, inputs={"push": 2})
     assert np.allclose(control.start(), [0, 0.3, 3, 0])
-    run = eg.simulate(dyn, (0, 1), control.start() + [0.2, 0, 0, 0], control, t_eval=TIME, **QUICK)
+    run = eg.simulate(dyn, (0, 1), [0.2, 0.3, 3, 0], control, t_eval=TIME, **QUICK)
     expected = np.sin(3 * TIME) + 0.2 * (1 + 8 * TIME) * np.exp(-8 * TIME)
     assert np.allclose(run["shoulder"], expected, atol=1e-5)
     assert np.allclose(run["elbow"], 1 - 0.7 * np.cos(np.pi * TIME), atol=1e-5)
