@@ -5,11 +5,10 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from fractions import Fraction
 from functools import cached_property
 
 from eomgen.graph.nodes import Node, Scalar, divide
-from eomgen.graph.passes import Evaluation, Substitution, reachable
+from eomgen.graph.passes import Rounding, Substitution, reachable
 
 
 @dataclass(frozen=True)
@@ -61,7 +60,7 @@ class Program:
 
 def numeric(program: Program) -> Program:
     """Round the exact constants, and divide only once by each divisor."""
-    results = _Rounding().each(program.results)
+    results = Rounding().each(program.results)
     nodes = reachable(results)
     fixed = _fixed(nodes, program.parameters)
     divisors = Counter(node.args[1] for node in nodes if node.op == "div")
@@ -91,16 +90,6 @@ def _fixed(nodes: Sequence[Node], parameters: Sequence[Node]) -> set[Node]:
         if node.op != "var" and all(type(a) is not Node or a in fixed for a in node.args):
             fixed.add(node)
     return fixed
-
-
-class _Rounding(Substitution):
-    def constant(self, value: Scalar) -> Scalar:
-        return float(value) if type(value) is Fraction else value
-
-    def visit(self, node: Node, operands: list[Scalar]) -> Scalar:
-        if node.op in ("var", "call") or Node in map(type, operands):
-            return super().visit(node, operands)
-        return Evaluation().visit(node, operands)
 
 
 class _Reciprocals(Substitution):

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 
-from eomgen.dynamics import articulated, recursions
+from eomgen.dynamics import articulated, lean, recursions
 from eomgen.dynamics.derivation import Derivation
 from eomgen.dynamics.geometry import Geometry
 from eomgen.dynamics.motion import Motion
@@ -25,9 +25,15 @@ from eomgen.spatial.vectors import Vector
 class RecursiveMotion(Motion):
     """Poses and velocities, passed from each link to its children."""
 
+    is_lean = False
+
     @cached_property
     def tree(self) -> Tree:
-        return Tree(self.geometry, self.rate, merge=True)
+        tree = Tree(self.geometry, self.rate, merge=True)
+        if self.is_lean:
+            lean.align_frames(tree)
+            lean.regroup_inertias(tree)
+        return tree
 
     @cached_property
     def _poses(self) -> dict[Link, Pose]:
@@ -58,6 +64,10 @@ class NewtonEuler(Derivation):
     def __init__(self, geometry: Geometry) -> None:
         super().__init__(geometry)
         self.motion = RecursiveMotion(geometry, self.reaction)
+
+    def lean(self) -> Derivation:
+        self.motion.is_lean = True
+        return self
 
     @cached_property
     def residual(self) -> list[Scalar]:
@@ -122,7 +132,8 @@ class NewtonEuler(Derivation):
 
     def inertia_scales(self) -> list[Scalar]:
         scales: list[Scalar] = [0] * len(self.variables.u)
-        for b, I in recursions.composite_inertias(self.motion.tree).items():
+        bodies = Tree(self.geometry, self.motion.rate, merge=True)  # With their true inertias.
+        for b, I in recursions.composite_inertias(bodies).items():
             trace = I.tensor.x.x + I.tensor.y.y + I.tensor.z.z
             for S, _, row, _, armature in b.freedoms:
                 size = S.angular.dot(S.angular) * trace + S.linear.dot(S.linear) * I.mass + armature

@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
+from eomgen.dynamics.angles import Probe
 from eomgen.dynamics.geometry import Geometry, Template
 from eomgen.graph.derivatives import Tangent
 from eomgen.graph.nodes import Node, Scalar
-from eomgen.graph.passes import variables
+from eomgen.graph.passes import reachable, variables
 from eomgen.graph.products import shortened
 from eomgen.model.bodies import Frame, ground
+from eomgen.model.joint_types import Revolute
 from eomgen.model.joints import Joint
 from eomgen.spatial.algebra import Inertia, Pose, Twist, Wrench
 from eomgen.spatial.vectors import ZERO, Vector
@@ -39,6 +41,7 @@ class Link:
     spin: Vector = ZERO  # The angular velocity relative to the parent, in the link's axes.
     freedoms: list[Freedom] = field(default_factory=list)
     inertia: Inertia = field(default_factory=Inertia)
+    angle: Scalar = None  # Of a plain hinge, from its parent.
 
     def from_parent(self, v: Vector) -> Vector:
         return self.turn.rotation.T @ (self.mount.rotation.T @ v)
@@ -77,6 +80,10 @@ class Tree:
         link, body = self._places[frame.body]
         return link, body * self.geometry.frame(frame)
 
+    def shift(self, old: Mapping[Link, Pose]) -> None:
+        """Follow a change of frames, given each link's old frame in its new one."""
+        self._places = {body: (b, old[b] * pose) for body, (b, pose) in self._places.items()}
+
     @cached_property
     def depths(self) -> dict[Link, int]:
         """The number of speeds between each link and the ground."""
@@ -102,7 +109,9 @@ class Tree:
         ]
         spin = sum((f.axis.angular * f.speed for f in freedoms), drift.angular)
         mount = Pose(place.rotation, place @ pose.position)
-        return Link(joint.child.body.name, parent, mount, Pose(pose.rotation), spin, freedoms)
+        link = Link(joint.child.body.name, parent, mount, Pose(pose.rotation), spin, freedoms)
+        link.angle = geometry.coordinates[joint][0] if type(joint) is Revolute else None
+        return link
 
     def _row(self, speed: Scalar) -> dict[int, Scalar]:
         used: list[Node] = sorted(
@@ -124,8 +133,23 @@ class Tree:
             for direction in (*directions, {self.geometry.variables.t: 1}):
                 change = pose.map(Tangent(direction))
                 components += [*(back * change.rotation).axial(), *(back @ change.position)]
-            c = shortened(self.geometry.graph, components, given=entries)
+            short = shortened(self.geometry.graph, components, given=entries)
+            c = [_settled(x, template.q) for x in short]
             self._subspaces[key] = [
                 Twist(Vector(*c[i : i + 3]), Vector(*c[i + 3 : i + 6])) for i in range(0, len(c), 6)
             ]
         return self._subspaces[key]
+
+
+def _settled(value: Scalar, q: list[Node]) -> Scalar:
+    """Return a sum of waves in q as a number, if only its coefficients' rounding makes it vary."""
+    nodes = reachable([value])
+    plain = all(
+        node in q or node.op in ("add", "sub", "mul", "neg", "sin", "cos") for node in nodes
+    )
+    if plain and any(type(a) is float for node in nodes for a in node.args):
+        first, *others = (Probe(seed)(value) for seed in range(3))
+        noise = 2e-15 * max(1, *(abs(a) for x in nodes for a in x.args if type(a) is float))
+        if all(abs(x - first) <= noise for x in others):
+            return first if abs(first) > noise else 0
+    return value

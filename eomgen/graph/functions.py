@@ -85,7 +85,8 @@ FUNCTIONS: dict[str, Function] = {
     "tanh": _standard("tanh", lambda f, y, x: [1 - y * y], -1),
     "asinh": _standard("asinh", lambda f, y, x: [f("div", 1, f("sqrt", x * x + 1))], -1),
     "atanh": _standard("atanh", lambda f, y, x: [f("div", 1, 1 - x * x)], -1),
-    "exp": _standard("exp", lambda f, y, x: [y]),
+    # Once it overflows, a logistic step is flat, and its slope must not be 0 times infinity.
+    "exp": _standard("exp", lambda f, y, x: [f("guard", f("lt", x, 709.78), y)]),
     "log": _standard("log", lambda f, y, x: [f("div", 1, x)]),
     "sqrt": _standard("sqrt", lambda f, y, x: [HALF * f("inverse", y)]),
     "erf": _standard("erf", lambda f, y, x: [2 * f("exp", -x * x) / f("sqrt", f("pi"))], -1),

@@ -94,6 +94,18 @@ class Evaluation(Pass):
             return math.nan
 
 
+class Rounding(Substitution):
+    """Turns exact constants, such as 1/3 and sqrt(2), into floats."""
+
+    def constant(self, value: Scalar) -> Scalar:
+        return float(value) if type(value) is Fraction else value
+
+    def visit(self, node: Node, operands: list[Scalar]) -> Scalar:
+        if node.op in ("var", "call") or Node in map(type, operands):
+            return super().visit(node, operands)
+        return Evaluation().visit(node, operands)
+
+
 class PreciseEvaluation(Evaluation):
     """Values as mpmath numbers, at its working precision."""
 

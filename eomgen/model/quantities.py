@@ -136,12 +136,13 @@ class Jacobian(sp.MatrixExpr):  # type: ignore[misc]
 
 def flatten(expression: Any, speeds: int) -> tuple[list[sp.Expr], tuple[int, ...]]:
     """Return the entries and shape of a scalar, matrix or nested list. A column is a vector."""
+    is_column = getattr(expression, "cols", None) == 1  # A Jacobian is none, even for one speed.
     if isinstance(expression, sp.MatrixExpr) and not isinstance(expression, sp.MatrixBase):
         sized = {J: J.explicit(speeds) for J in expression.atoms(Jacobian)}
         expression = expression.xreplace(sized).doit().as_explicit()
     if isinstance(expression, sp.MatrixBase):
         rows, columns = expression.shape
-        return expression.flat(), (rows,) if columns == 1 else (rows, columns)
+        return expression.flat(), (rows,) if is_column else (rows, columns)
     if not isinstance(expression, list | tuple | np.ndarray):
         return [coercion.scalar(expression, "An expression")], ()
     parts = [flatten(item, speeds) for item in expression]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ctypes
 import threading
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from typing import Any
 
 import numpy as np
@@ -108,7 +108,10 @@ class NativeLoop:
         else:
             with ThreadPoolExecutor(self._threads) as pool:
                 try:
-                    list(pool.map(self._finish, *zip(*groups, strict=True)))
+                    for task in [pool.submit(self._finish, *group) for group in groups]:
+                        while wait([task], timeout=0.1).not_done:  # An endless wait is deaf.
+                            pass
+                        task.result()
                 finally:
                     self._stop.set()
 

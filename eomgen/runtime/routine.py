@@ -44,7 +44,7 @@ class Library:
     def load(self, key: Hashable, build: Build, backend: Backend) -> tuple[Executable, Executable]:
         """Return what turns parameters into constants, and what uses those."""
         if (found := self._loaded.get((key, backend))) is None:
-            whole = numeric(build(self.equations._derivation()))
+            whole = numeric(build(self.equations._derivation().lean()))
             first, rest = (unsplit if backend.traces else hoisted)(whole)
             found = (backend if backend.traces else NUMPY).load(first), backend.load(rest)
             remember(self._loaded, (key, backend), found)

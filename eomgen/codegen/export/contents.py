@@ -127,10 +127,10 @@ class Contents:
 
     def _standard(self, name: str) -> Function:
         build: Callable[[Derivation], Program] = getattr(programs, name)
-        return Function(name, SUMMARIES[name], numeric(build(self._equations._derivation())))
+        return Function(name, SUMMARIES[name], numeric(build(self._equations._derivation().lean())))
 
     def _output(self, index: int, name: str, expression: Any) -> Function:
-        d = self._equations._derivation()
+        d = self._equations._derivation().lean()
         entries, shape = flatten(expression, len(d.variables.u))
         results = d.solved(d.lower(entries, f"The output {name!r}"))
         program = programs.program(d, name, "t y inputs", results, shape)
