@@ -58,19 +58,19 @@ class Term(NamedTuple):
 
 
 class Lane(NamedTuple):
-    """The sum of two terms, over a node if there is one."""
+    """An operation as the loop takes it. Arithmetic is (first + second) / third."""
 
     first: Term
     second: Term = Term(-0.0)  # Adding it changes nothing, not even the sign of a zero.
-    divisor: Node | None = None
+    third: Node | None = None
 
     @property
     def reads(self) -> list[Node]:
-        return [*self.first.nodes, *self.second.nodes, *([self.divisor] if self.divisor else [])]
+        return [*self.first.nodes, *self.second.nodes, *([self.third] if self.third else [])]
 
 
 class _Long:
-    """Stages alternate: functions, each on all its operands at once, and then arithmetic."""
+    """One loop runs up to each kernel, and one after the last. A step has one kind of operation."""
 
     def __init__(self, program: Program) -> None:
         self._program = program
@@ -85,7 +85,7 @@ class _Long:
             if node.op == "item":
                 self._items[node.args[0]].append(node)
             elif self._left[node] or node.op == "call":
-                if node.op in INFIX:
+                if node.op != "call":
                     self._lanes[node] = self._lane(node)
                 lane = self._lanes.get(node)
                 self._reads[node] = lane.reads if lane else _nodes(node.args)
@@ -97,13 +97,9 @@ class _Long:
 
     def source(self) -> str:
         lines = []
-        for functions, arithmetic in self._stages():
-            for group in functions.values():
-                lines.append(self._function(group))
-            if arithmetic:
-                steps = "".join(f"    {self._step(x)},\n" for x in self._steps(arithmetic))
-                table = self._table(f"[\n{steps}]")
-                lines.append(f"w = sweep(w, {table})")
+        for calls, others in self._stages():
+            lines += map(self._call, calls)
+            lines += [self._sweep(others)] if others else []
         results = self._program.results
         lines.append(f"return {self._read(results) if results else []}")
         lines.insert(0, f"w = registers(x, {self._count + self._widest})")
@@ -112,9 +108,13 @@ class _Long:
 
     def _lane(self, node: Node) -> Lane:
         """Take in the operands that nothing else reads, as far as the form allows."""
+        if node.op == "select":
+            return Lane(self._term(node.args[1]), self._term(node.args[2]), unsigned(node.args[0]))
+        if node.op not in INFIX:
+            return Lane(self._term(node.args[0]), self._term([*node.args, 0][1]))
         a, b = node.args
         if node.op == "div":
-            return Lane(self._term(a), divisor=b)
+            return Lane(self._term(a), third=b)
         if node.op == "mul":
             return Lane(self._product(node))
         factor, nodes = self._term(b)
@@ -132,18 +132,34 @@ class _Long:
         b = b if a.nodes else self._term(node.args[1])
         return Term(a.factor * b.factor, a.nodes + b.nodes)
 
-    def _stages(self) -> Iterator[tuple[dict[object, list[Node]], list[Node]]]:
+    def _stages(self) -> Iterator[tuple[list[Node], list[Node]]]:
+        """Yield some kernels, and then all else that needs no later one."""
         stage: dict[Node, int] = defaultdict(int)
-        functions: dict[int, dict[object, list[Node]]] = defaultdict(lambda: defaultdict(list))
-        arithmetic: dict[int, list[Node]] = defaultdict(list)
+        groups: dict[int, tuple[list[Node], list[Node]]] = defaultdict(lambda: ([], []))
         for node, reads in reversed(self._reads.items()):
-            k = max((stage[x] for x in reads), default=0) + (node not in self._lanes)
+            k = max((stage[x] for x in reads), default=0) + (node.op == "call")
             stage |= dict.fromkeys([node, *self._items.get(node, ())], k)
-            if node in self._lanes:
-                arithmetic[k].append(node)
-            else:
-                functions[k][node if node.op == "call" else (node.op, node.data)].append(node)
-        return ((functions[k], arithmetic[k]) for k in sorted({*functions, *arithmetic}))
+            groups[k][node.op != "call"].append(node)
+        return (groups[k] for k in sorted(groups))
+
+    def _sweep(self, nodes: list[Node]) -> str:
+        kinds: dict[object, int] = {}
+        forms, steps = [], []
+        for step in self._steps(nodes):
+            if (kind := _kind(step[0])) not in kinds:
+                kinds[kind] = len(kinds)
+                forms.append(f"    lambda a, b, c: {self._form(step[0])},\n")
+            steps.append(f"    ({kinds[kind]}, {self._step(step)}),\n")
+        tables = (self._table(f"[\n{''.join(lines)}]") for lines in (forms, steps))
+        return f"w = sweep(w, {', '.join(tables)})"
+
+    def _form(self, node: Node) -> str:
+        if node.op in INFIX:
+            return "(a + b) / c"
+        if node.op == "spline":
+            return f"spline(a, {self._table(str(rows(node.data)))})"
+        names = "cab" if node.op == "select" else "ab"[: len(node.args)]
+        return FORMS.get(node.op, f"{node.op}({', '.join(names)})").format(*names)
 
     def _steps(self, nodes: list[Node]) -> Iterator[list[Node]]:
         """Fill steps of one width, taking first the nodes with the longest chains after them."""
@@ -157,35 +173,33 @@ class _Long:
                     waiting[node] += 1
         width = math.ceil(len(nodes) / max(height.values()))
         self._widest = max(self._widest, width)
-        ready = sorted((-height[x], x.index, x) for x in nodes if not waiting[x])
-        while ready:
-            step = [heapq.heappop(ready)[2] for _ in range(min(width, len(ready)))]
-            for reader in (reader for node in step for reader in readers[node]):
+        ready: dict[object, list[tuple[int, int, Node]]] = defaultdict(list)  # A heap of each kind.
+        freed = [node for node in nodes if not waiting[node]]
+        while freed or any(ready.values()):
+            for node in freed:
+                heapq.heappush(ready[_kind(node)], (-height[node], node.index, node))
+            heap = min(filter(None, ready.values()), key=lambda heap: heap[0])
+            step = [heapq.heappop(heap)[2] for _ in range(min(width, len(heap)))]
+            after = [reader for node in step for reader in readers[node]]
+            for reader in after:
                 waiting[reader] -= 1
-                if not waiting[reader]:
-                    heapq.heappush(ready, (-height[reader], reader.index, reader))
+            freed = [reader for reader in dict.fromkeys(after) if not waiting[reader]]
             yield step
 
     def _step(self, nodes: list[Node]) -> str:
         entries = []
-        for first, second, divisor in map(self._lanes.__getitem__, nodes):
-            groups = (*first.nodes, None, None)[:2], (*second.nodes, None, None)[:2], (divisor,)
+        for first, second, third in map(self._lanes.__getitem__, nodes):
+            groups = (*first.nodes, None, None)[:2], (*second.nodes, None, None)[:2], (third,)
             places = [self._places[x] if x else 0 for group in groups for x in group]
             entries.append((*places, first.factor, second.factor))
         return str([(to, *x) for to, x in zip(self._placed(nodes, nodes), entries, strict=True)])
 
-    def _function(self, nodes: list[Node]) -> str:
-        node = nodes[0]
-        if node.op == "call":
-            items, sizes = self._items[node], ", ".join(map(str, astuple(node.data)))
-            given = f"np.moveaxis({self._read(node.args)}, 0, -1)"
-            value = f"np.moveaxis(implicit_{node.data.name}({sizes}, {given}), -1, 0)"
-            value += f"[np.array({[item.data for item in items]})]"
-            return f"w = write(w, {self._placed(nodes, items)}, {value})"
-        operands = [self._read(column) for column in zip(*(x.args for x in nodes), strict=True)]
-        operands += [self._table(str(rows(node.data)))] if node.op == "spline" else []
-        form = FORMS.get(node.op, f"{node.op}({', '.join(['{}'] * len(operands))})")
-        return f"w = write(w, {self._placed(nodes, nodes)}, {form.format(*operands)})"
+    def _call(self, node: Node) -> str:
+        items, sizes = self._items[node], ", ".join(map(str, astuple(node.data)))
+        given = f"np.moveaxis({self._read(node.args)}, 0, -1)"
+        value = f"np.moveaxis(implicit_{node.data.name}({sizes}, {given}), -1, 0)"
+        chosen = f"np.array({[item.data for item in items]})"
+        return f"w = write(w, {self._placed([node], items)}, {value}[{chosen}])"
 
     def _read(self, values: Sequence[Scalar]) -> str:
         pairs = [(k, self._places[nodes[0]] if nodes else 0) for k, nodes in map(_signed, values)]
@@ -206,6 +220,10 @@ class _Long:
         name = f"_{self._program.name}_table{len(self._tables)}"
         self._tables.append(f"{name} = {text}\n")
         return name
+
+
+def _kind(node: Node) -> object:
+    return None if node.op in INFIX else (node.op, node.data)
 
 
 def _signed(value: Scalar) -> Term:

@@ -109,20 +109,27 @@ def write(w: Any, places: Any, values: Any) -> Any:
     return w.at[np.asarray(places)].set(values, unique_indices=True, mode="promise_in_bounds")
 
 
-def sweep(w: Any, steps: Any) -> Any:
-    """Set w[to] = (j w[a] w[b] + k w[c] w[d]) / w[e] for each (to, a, b, c, d, e, j, k) of a step.
+def sweep(w: Any, functions: Any, steps: Any) -> Any:
+    """Run steps, each the index of a function f and a list of (to, a, b, c, d, e, j, k).
 
-    XLA compiles this loop at once, where the same operations written out would take it minutes.
+    Each of those sets w[to] = f(j w[a] w[b], k w[c] w[d], w[e]). XLA compiles this loop at once,
+    where the same operations written out would take it minutes.
     """
+    kinds, steps = zip(*steps, strict=True)
     width = max(map(len, steps))
-    idle = [(len(w) - 1 - i, 0, 0, 0, 0, 0, 0.0, 0.0) for i in range(width)]
+    idle = [(len(w) - 1 - i, 0, 0, 0, 0, 0, 0.5, 0.5) for i in range(width)]
     table = [list(zip(*step, *idle[len(step) :], strict=True)) for step in steps]
     places = np.array([columns[:6] for columns in table], "int32")
     factors = np.array([columns[6:] for columns in table], float)
 
-    def step(w: Any, row: Any) -> Any:
-        places, (j, k) = row[0], row[1].reshape(2, width, *[1] * (w.ndim - 1))
-        a, b, c, d, e = w.at[places[1:]].get(mode="promise_in_bounds", wrap_negative_indices=False)
-        return write(w, places[0], (j * a * b + k * c * d) / e), None
+    @partial(jax.checkpoint, prevent_cse=False)  # Or a gradient would keep something for every f.
+    def apply(kind: Any, factors: Any, operands: Any) -> Any:
+        (j, k), (a, b, c, d, e) = factors.reshape(2, width, *[1] * (w.ndim - 1)), operands
+        return jax.lax.switch(kind, functions, j * a * b, k * c * d, e)
 
-    return jax.lax.scan(step, w, (places, factors))[0]
+    def step(w: Any, row: Any) -> Any:
+        kind, places, factors = row
+        operands = w.at[places[1:]].get(mode="promise_in_bounds", wrap_negative_indices=False)
+        return write(w, places[0], apply(kind, factors, operands)), None
+
+    return jax.lax.scan(step, w, (np.array(kinds, "int32"), places, factors))[0]

@@ -6,6 +6,7 @@ import math
 import os
 import re
 import sys
+from importlib.resources import files
 
 import exported
 import linkages
@@ -18,6 +19,7 @@ from numpy.testing import assert_allclose
 import eomgen as eg
 from eomgen import measure
 from eomgen.codegen.export.contents import Contents
+from eomgen.codegen.numpy_support import constrained_solve
 from eomgen.errors import ArgumentError, FileError, ModelError
 from eomgen.graph.functions import FUNCTIONS
 
@@ -173,6 +175,24 @@ def test_each_solve_agrees_with_ours_on_redundant_linkages(language, mechanism, 
         expected = [ours[name](**given).ravel() for name, given in calls]
     for value, right in zip(found, expected, strict=True):
         assert_allclose(value, right, atol=1e-7 * np.abs(right).max())
+
+
+def test_matlab_judges_the_rank_as_numpy_does(tmp_path):
+    """Two rows part by degrees, at every distance from the constraints."""
+    given = np.array(
+        [
+            [*np.diag([1, 2, 3]).flat, 1, 2, 0, 1, 2, apart, gap, gap, *[1] * 8, 1, 2, 3, 1, 1]
+            for apart in np.logspace(-11, 0, 34)
+            for gap in np.logspace(-9, 0, 19)
+        ]
+    )
+    np.savetxt(tmp_path / "given.txt", given)
+    text = (files("eomgen.codegen.export") / "support.m").read_text()
+    loop = "for x = load('given.txt')', fprintf('%.17g ', eg_constrained_solve(3, 2, 1, x)); end"
+    found = np.array(exported.octave(f"{text}\n{loop}", tmp_path).split(), float).reshape(-1, 5)
+    expected = constrained_solve(3, 2, 1, given)
+    assert_allclose(found[:, :3], expected[:, :3], atol=1e-9)
+    assert {*expected[:, 2].round()} == {0, 1}  # Held by the second row, or free.
 
 
 @slow

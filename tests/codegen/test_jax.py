@@ -116,6 +116,7 @@ def test_feedback_is_traced_in_the_jacobian_and_in_batches():
         assert_allclose(moved(y[:, :1]), [[2], [6]])
 
 
+@slow
 @pytest.mark.usefixtures("_form")
 def test_rough_laws_have_the_slopes_of_the_jacobian():
     dyn = eg.compile(slider(exported.rough), backend="jax")
@@ -234,6 +235,17 @@ def test_robots_match_pinocchio(shared, name):
     dyn = eg.compile(eg.load_urdf(shared / f"robots/{name}.urdf", damping=False), backend="jax")
     assert_allclose(jax.jit(jax.vmap(dyn.forward_dynamics))(q, u, tau), udot, atol=1e-9)
     assert_allclose(jax.jacrev(dyn.inverse_dynamics, 2)(q[0], u[0], udot[0]), M[0], atol=1e-11)
+
+
+@slow
+@pytest.mark.filterwarnings("ignore::eomgen.errors.EomgenWarning")
+def test_wrapped_muscles_take_one_loop_and_have_our_slopes(shared, tmp_path):
+    arm = eg.derive(eg.load_osim(shared / "biomech/opensim/arm26/arm26.osim", muscles=True))
+    dyn, ours = (eg.compile(arm, backend=name) for name in ("jax", "numpy"))
+    expected = ours.jacobian(0, y := dyn.state() + 0.03)
+    assert_allclose(jax.jacrev(dyn.rhs, 1)(0, y), expected, atol=1e-11 * np.abs(expected).max())
+    (path,) = eg.generate(arm, tmp_path, "jax", functions="rhs")
+    assert path.read_text().count("= sweep(") == 1  # Each loop adds to XLA's time.
 
 
 def test_scipy_and_simulate_get_float64_from_a_process_in_float32():
