@@ -9,13 +9,12 @@ import numpy as np
 from scipy.linalg import null_space
 
 from eomgen.analysis.linearization import smooth, total_slopes
-from eomgen.analysis.local import choose, independent_names
+from eomgen.analysis.local import choose, independent_names, local_names
 from eomgen.codegen.backend import Array
 from eomgen.dynamics.equations import Equations
 from eomgen.errors import ArgumentError, SolverError, did_you_mean, listed
 from eomgen.model.model import Model
-from eomgen.model.symbols import name_of
-from eomgen.runtime.arrays import finite
+from eomgen.runtime.arrays import finite, names_of
 from eomgen.runtime.assembly import Assembly, complete, unassembled
 from eomgen.runtime.dynamics import Dynamics, as_dynamics
 from eomgen.runtime.inputs import Inputs, InputsLike
@@ -80,8 +79,7 @@ def equilibrium(
 
 
 def _unknowns(dyn: Dynamics, given: Any, held: list[str]) -> list[str]:
-    single = isinstance(given, str) or not isinstance(given, Iterable)
-    names, known = [*map(name_of, [given] if single else given)], dyn.input_names + dyn.speed_names
+    names, known = names_of(given), dyn.input_names + dyn.speed_names
     for name in names:
         if name not in known:
             hint = did_you_mean(name, known)
@@ -177,8 +175,9 @@ class _Search:
             {*names} & {*dyn.speed_names}
             for names in (held + free, independent_names(dyn._layout, None))
         )
-        dependent = choose(dyn, self._t, posed, (), own if named <= own else named).speeds
-        return [name for j, name in enumerate(dyn.speed_names) if j not in dependent]
+        _, speeds = choose(dyn, self._t, posed, (), own if named <= own else named)
+        dependent = {local_names(dyn._layout)[i] for i in speeds.dependent}
+        return [name for name in dyn.speed_names if name not in dependent]
 
     def _tangents(self, x: Array, constraints: Array) -> Array:
         """Return columns that span the changes of x which the constraints allow."""

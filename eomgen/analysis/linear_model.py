@@ -31,7 +31,7 @@ class LinearModel:
         self.state_names, self.input_names = states, list(inputs)
         self.output_names = list(states if outputs is None else outputs)
         if outputs is None:
-            own = np.eye(*table.shape[-2:], dtype=int).astype(table.dtype)
+            own = np.eye(n, table.shape[-1], dtype=table.dtype)
             table = np.concatenate([table, np.broadcast_to(own, table.shape)], axis=-2)
         halves = slice(n), slice(n, None)
         blocks = [table[..., rows, columns].copy() for rows in halves for columns in halves]
@@ -65,7 +65,7 @@ class LinearModel:
         return sorted(found, key=sp.default_sort_key)
 
     def select(self, *names: Any) -> LinearModel:
-        """Return the model in some states alone, in that order, if the others do not act on them."""
+        """Return the model in some states alone, in that order, if no other acts on them."""
         wanted, known = [name_of(x) for x in names], self.state_names
         if unknown := [name for name in wanted if name not in known]:
             raise UnknownNameError(f"{unknown[0]!r} is no state.{did_you_mean(unknown[0], known)}")

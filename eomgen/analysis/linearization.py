@@ -10,7 +10,7 @@ import sympy as sp
 
 from eomgen.analysis.linear_model import LinearModel
 from eomgen.analysis.linearization_symbolic import symbolic_slopes
-from eomgen.analysis.local import Choice, choose, in_local, independent_names, local_names
+from eomgen.analysis.local import Level, choose, in_local, independent_names, local_names, remaining
 from eomgen.codegen.backend import Array
 from eomgen.codegen.program import Program
 from eomgen.codegen.programs import flat, program
@@ -125,7 +125,7 @@ def _numeric_slopes(
     if entries:
         Function(dyn, list(entries)).mark(t, y)
 
-    tables, states, names = [], list[int](), local_names(layout)
+    tables, states, names = list[Array](), list[int](), local_names(layout)
     for index, member in members.items():
         if not np.isfinite(found[index]).all():
             diagnosis.check_at(member, t[index], y[index])
@@ -134,25 +134,23 @@ def _numeric_slopes(
                 "the loads and outputs there."
             )
         # Every member keeps what the first one does.
-        choice = choose(member, t[index], y[index], [names[i] for i in states] or kept)
-        if tables and choice.independent(layout) != states:
+        levels = choose(member, t[index], y[index], [names[i] for i in states] or kept)
+        if tables and remaining(layout, levels) != states:
             raise ArgumentError(
                 f"`y`{list(index)} has other freedoms than the first state: it is a singular "
                 "position. Linearise it apart."
             )
-        states = choice.independent(layout)
-        tables.append(_eliminated(layout, in_local(layout, y[index], found[index]), choice))
+        states = remaining(layout, levels)
+        tables.append(_eliminated(layout, in_local(layout, y[index], found[index]), levels))
     return states, np.reshape(tables, (*batch, *tables[0].shape))
 
 
-def _eliminated(layout: Layout, slopes: Array, choice: Choice) -> Array:
+def _eliminated(layout: Layout, slopes: Array, levels: list[Level]) -> Array:
     """Write the dependent columns in the others, and keep the independent and the output rows."""
-    n, m, states = len(layout.u), len(choice.scales), choice.independent(layout)
-    size, end = 2 * n + len(layout.z), len(slopes) - 2 * m
+    states, size = remaining(layout, levels), len(local_names(layout))
+    end = start = len(slopes) - sum(len(level.scales) for level in levels)
     T = np.eye(slopes.shape[1])[:, [*states, *range(size, slopes.shape[1])]]
-    for level, dependent in enumerate((choice.coordinates, choice.speeds)):
-        if dependent:
-            rows = choice.scales[:, None] * slopes[end + level * m :][:m]
-            columns, units = [level * n + j for j in dependent], choice.units[dependent]
-            T[columns] = -units[:, None] * np.linalg.lstsq(rows[:, columns] * units, rows @ T)[0]
+    for dependent, fixing, scales, units in levels:
+        rows, start = (scales[:, None] * slopes[start:][: len(scales)])[fixing], start + len(scales)
+        T[dependent] = -units[:, None] * np.linalg.solve(rows[:, dependent] * units, rows @ T)
     return slopes[[*states, *range(size, end)]] @ T + 0.0  # With no negative zeros.

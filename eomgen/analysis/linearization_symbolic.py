@@ -12,7 +12,7 @@ import numpy as np
 import sympy as sp
 from scipy.sparse.csgraph import connected_components
 
-from eomgen.analysis.local import Choice, choose, in_local, pivots
+from eomgen.analysis.local import Level, choose, in_local, local_names, remaining
 from eomgen.dynamics.elimination import moves_no_inertia
 from eomgen.dynamics.equations import Equations
 from eomgen.dynamics.reduction import MAX_DEPENDENT, adjugate
@@ -27,7 +27,6 @@ from eomgen.model import coercion
 from eomgen.model.symbols import name_of
 from eomgen.runtime.arrays import by_name
 from eomgen.runtime.dynamics import compile
-from eomgen.runtime.reactions import constraint_rows
 
 SHORT = 80  # Operations in an entry that SymPy can factor at once.
 
@@ -38,7 +37,7 @@ def symbolic_slopes(
     """Return the independent states, and the table [[A, B], [C, D]] of expressions."""
     try:
         point = _Point(eom, y, t, kept)
-        return point.choice.independent(eom._layout), point.table(inputs, entries)
+        return remaining(eom._layout, point.levels), point.table(inputs, entries)
     except LimitError as error:
         raise LimitError(
             f"The linearisation of {eom.name!r} is too long for a closed form. {error} "
@@ -61,8 +60,9 @@ class _Point:
         start |= self._named(layout.model.initial, v.y, "state entry") | given
         start[v.t] = self._lower(coercion.scalar(t, "`t`"))
         self._at = Substitution(start)
-        self.choice, self._rows = Choice([], [], np.zeros(0), np.zeros(0)), list[int]()
-        self._position_rows = list[int]()
+        self.levels: list[Level] = []
+        self._dependent: list[int] = []  # Among the speeds.
+        self._rows: list[int] = []  # The constraints that fix those.
         if d.constraints:
             self._assemble(eom, start, given, kept)
 
@@ -82,13 +82,12 @@ class _Point:
         slopes[:, : len(v.y)] += slopes[:, len(v.y) :] @ gains
         slopes = in_local(d.layout, np.array(self._at.each(v.y), object), slopes, Fraction(1, 2))
 
-        states, size = self.choice.independent(d.layout), 2 * n + len(v.z)
+        states, size = remaining(d.layout, self.levels), len(local_names(d.layout))
         end = size + len(entries)
         T = np.eye(size + len(laws), dtype=object)[:, [*states, *range(size, size + len(laws))]]
-        levels = (self.choice.coordinates, self._position_rows), (self.choice.speeds, self._rows)
-        for level, (dependent, rows) in enumerate(levels):
-            block, columns = slopes[end + level * m :][rows], [level * n + j for j in dependent]
-            T[columns] = self._plain(-self._inverse(block[:, columns]) @ (block @ T))
+        for k, (dependent, rows, *_) in enumerate(self.levels):
+            block = slopes[end + k * m :][rows]
+            T[dependent] = self._plain(-self._inverse(block[:, dependent]) @ (block @ T))
         weights = self._here(jacobian(values, unknowns), n + m)
         weights = np.delete(weights, d.layout.quaternions, axis=0)
         wanted = [*states, *range(size, end)]
@@ -97,7 +96,7 @@ class _Point:
 
     def _solver(self) -> Callable[[Any], Any]:
         """Return what takes columns of f and g to x and y, where M x + Aᵀ y = f and A x = g."""
-        d, dependent, rows = self._d, self.choice.speeds, self._rows
+        d, dependent, rows = self._d, self._dependent, self._rows
         n, m = len(d.variables.u), len(d.constraints)
         M, A = self._here(d.mass_matrix, n), self._here(d.constraints.matrix, n)
         particular = np.zeros((n, m), object)
@@ -133,22 +132,19 @@ class _Point:
         y = dyn.state({q.data: x for q, x in zip(held, levels, strict=True)}, t=t)
         numbers |= {x: y[v.q.index(q)] for q, x in ({q: q for q in v.q} | loose).items()}
 
-        self.choice = choice = choose(dyn, t, y, kept, [name_of(x.data) for x in given])
-        q, u, z = dyn._split(y)
-        A = choice.scales[:, None] * constraint_rows(dyn, q, u, t, z).A * choice.units
-        holonomic = np.array(eom.constraints.holonomic, float)
-        self._rows = pivots(A[:, choice.speeds].T, np.ones(len(c)))
-        self._position_rows = pivots(A[:, choice.coordinates].T, holonomic)
-
+        self.levels = choose(dyn, t, y, kept, [name_of(x.data) for x in given])
+        first, self._rows = len(v.q) - len(eom._layout.quaternions), self.levels[1].rows
+        self._dependent = [i - first for i in self.levels[1].dependent]
         if self._plain(self._here([c.gaps], len(c))).any():
             start |= {v.q[i]: v.q[i] for i in self._following(given)}
-        dependent = [v.u[j] for j in choice.speeds]
+        dependent = [v.u[j] for j in self._dependent]
         self._at = Substitution(start | dict.fromkeys(dependent, 0))
-        A = self._here(c.matrix, len(v.u))[np.ix_(self._rows, choice.speeds)]
+        A = self._here(c.matrix, len(v.u))[np.ix_(self._rows, self._dependent)]
         excess = self._here([[c.speeds[i]] for i in self._rows], 1)
         speeds = dict(zip(dependent, self._plain(-self._inverse(A) @ excess).flat, strict=True))
         for speed in given.keys() & speeds.keys():
-            if not np.isclose(*Evaluation(numbers).each([given[speed], speeds[speed]]), 1e-7, 1e-9):
+            stated, needed = Evaluation(numbers).each([given[speed], speeds[speed]])
+            if not np.isclose(stated, needed, rtol=1e-7, atol=1e-9):
                 raise ArgumentError(
                     f"The constraints make {name_of(speed.data)!r} equal to "
                     f"{closed_forms([speeds[speed]], [])[0]}. Leave it out, or name it in "
@@ -161,7 +157,7 @@ class _Point:
         places = [[i] for i in range(len(self._d.variables.q))]
         for i in reversed(self._d.layout.quaternions):
             places[i : i + 4] = [list(range(i, i + 4))] * 3
-        found = {i for j in self.choice.coordinates for i in places[j]}
+        found = {i for j in self.levels[0].dependent for i in places[j]}
         return [i for i in sorted(found) if self._d.variables.q[i] not in given]
 
     def _named(self, values: Any, nodes: Sequence[Node], what: str) -> dict[Node, Scalar]:

@@ -9,27 +9,31 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from eomgen.codegen.backend import Array
+from eomgen.codegen.numpy_support import inverse
 from eomgen.dynamics.scales import turning_speeds
 from eomgen.errors import ArgumentError, did_you_mean, listed
 from eomgen.model.layout import Layout
 from eomgen.model.symbols import name_of
+from eomgen.runtime.arrays import names_of
+from eomgen.runtime.assembly import Assembly
 from eomgen.runtime.dynamics import Dynamics
 from eomgen.runtime.reactions import RANK, constraint_rows
 
 RELUCTANCE = 1e-3  # An entry that had better stay must be this much more needed, to go.
 
 
-class Choice(NamedTuple):
-    """The dependent coordinates and speeds, each counted from the first of its kind."""
+class Level(NamedTuple):
+    """The constraints on the coordinates, or those on the speeds, at one state."""
 
-    coordinates: list[int]
-    speeds: list[int]
-    scales: Array  # These bring the weighted constraints to order one.
+    dependent: list[int]  # Places in the local state.
+    rows: list[int]  # As many constraints, which fix them.
+    scales: Array  # These two bring the weighted constraints' slopes by them to order one.
     units: Array
 
-    def independent(self, layout: Layout) -> list[int]:
-        gone = {*self.coordinates, *(len(layout.u) + j for j in self.speeds)}
-        return [i for i in range(2 * len(layout.u) + len(layout.z)) if i not in gone]
+
+def remaining(layout: Layout, levels: Iterable[Level]) -> list[int]:
+    gone = {i for level in levels for i in level.dependent}
+    return [i for i in range(len(local_names(layout))) if i not in gone]
 
 
 def local_names(layout: Layout) -> list[str]:
@@ -45,11 +49,7 @@ def in_local(layout: Layout, y: Any, slopes: Any, half: Any = 0.5) -> Any:
 
     A quaternion is its moving reference times (1, θ / 2), so that θ' = δω - ω × θ.
     """
-    for i in reversed(layout.quaternions):
-        w, a, b, c = y[i : i + 4]
-        turning = np.array([[-a, -b, -c], [w, -c, b], [c, w, -a], [-b, a, w]]) * half
-        slopes = np.hstack([slopes[:, :i], slopes[:, i : i + 4] @ turning, slopes[:, i + 4 :]])
-        slopes = np.delete(slopes, i, axis=0)
+    slopes = np.delete(_by_turns(layout, y, slopes, half), layout.quaternions, axis=0)
     for count, start in enumerate(layout.quaternions):
         i = start - count
         a, b, c = y[len(layout.q) + i :][:3]
@@ -60,13 +60,18 @@ def in_local(layout: Layout, y: Any, slopes: Any, half: Any = 0.5) -> Any:
     return slopes
 
 
+def _by_turns(layout: Layout, y: Any, slopes: Any, half: Any = 0.5) -> Any:
+    for i in reversed(layout.quaternions):
+        w, a, b, c = y[i : i + 4]
+        turning = np.array([[-a, -b, -c], [w, -c, b], [c, w, -a], [-b, a, w]]) * half
+        slopes = np.hstack([slopes[:, :i], slopes[:, i : i + 4] @ turning, slopes[:, i + 4 :]])
+    return slopes
+
+
 def independent_names(layout: Layout, given: Any) -> list[str]:
     """Return the entries that must stay: those given, or else the model's own."""
-    if given is None:
-        given = layout.model.independent or ()
-    elif isinstance(given, str) or not isinstance(given, Iterable):
-        given = [given]
-    names, known = [name_of(x) for x in given], local_names(layout)
+    names = names_of((layout.model.independent or ()) if given is None else given)
+    known = local_names(layout)
     for i in layout.quaternions:  # Naming any part of one keeps the whole attitude.
         if held := {name_of(q) for q in layout.q[i : i + 4]} & {*names}:
             names = [x for x in names if x not in held]
@@ -79,34 +84,38 @@ def independent_names(layout: Layout, given: Any) -> list[str]:
 
 def choose(
     dyn: Dynamics, t: Any, y: Array, kept: Collection[str], favoured: Collection[str] = ()
-) -> Choice:
-    """Choose dependent entries at a state: never the `kept`, and seldom the `favoured`."""
-    n, names = len(dyn.speed_names), local_names(dyn._layout)
-    if not dyn._layout.restraints:
-        return Choice([], [], np.zeros(0), np.ones(n))
+) -> list[Level]:
+    """Choose the dependent coordinates and speeds: never the `kept`, and seldom the `favoured`."""
+    layout, d, names = dyn._layout, dyn.equations._shared, local_names(dyn._layout)
+    if not layout.restraints:
+        return []
     q, u, z = dyn._split(y)
-    rows = constraint_rows(dyn, q, u, t, z)
-    A = rows.scales[:, None] * rows.A * rows.units
-    holonomic = np.array(dyn.equations.constraints.holonomic, bool)
-    geometry = dyn.equations._shared.geometry
-    turning = turning_speeds(geometry)
-    turns = [u in turning for u in geometry.variables.u]  # People would rather keep an angle.
+    rows, size = constraint_rows(dyn, q, u, t, z), len(q) - len(layout.quaternions)
+    slopes = _by_turns(layout, y, Assembly(dyn, t).positions(y)[: len(rows.A), 1:])
+    turning = turning_speeds(d.geometry)
 
-    def dependent(A: Array, names: list[str], reluctant: Collection[int]) -> list[int]:
-        ease = np.where(turns, 0.1, 1) * [RELUCTANCE ** (j in reluctant) for j in range(n)]
-        found = pivots(A, ease * [name not in kept for name in names])
-        if len(found) < len(pivots(A, np.ones(n))):
+    def level(first: int, A: Array, scales: Array, units: Array, ease: Array) -> Level:
+        A, own = scales[:, None] * A * units, names[first:][: len(units)]
+        ease = ease * [name not in kept for name in own]
+        found = pivots(A, ease * [RELUCTANCE ** (name in favoured) for name in own])
+        if len(found) < len(pivots(A, np.ones(len(own)))):
             raise ArgumentError(
-                f"At this state the constraints tie {listed(x for x in names if x in kept)}, so "
+                f"At this state the constraints tie {listed(x for x in own if x in kept)}, so "
                 "these are not independent. Name others with `independent=`, or pass "
                 "independent=() to have them chosen."
             )
-        return found
+        fixing = pivots(A[:, found].T, np.ones(len(A)))
+        return Level([first + j for j in found], fixing, scales, units[found])
 
-    wanted = {*kept, *favoured}
-    speeds = dependent(A, names[n : 2 * n], [j for j in range(n) if {*names[j::n][:2]} & wanted])
-    coordinates = dependent(A[holonomic], names[:n], set(range(n)) - set(speeds))
-    return Choice(coordinates, speeds, rows.scales, rows.units)
+    ease = np.where([x in turning for x in d.variables.u], 0.1, 1)  # An angle reads better.
+    if not layout.tree:  # In SymPy's equations, coordinates and speeds do not pair off.
+        speeds = level(size, rows.A, rows.scales, rows.units, ease)
+        scales = inverse(np.linalg.norm(slopes, axis=1))
+        return [level(0, slopes, scales, np.ones(size), np.ones(size)), speeds]
+    ease = ease * [RELUCTANCE ** (name in kept or name in favoured) for name in names[:size]]
+    speeds = level(size, rows.A, rows.scales, rows.units, ease)
+    ease = ease * [RELUCTANCE ** (size + j not in speeds.dependent) for j in range(size)]
+    return [level(0, slopes, rows.scales, rows.units, ease), speeds]
 
 
 def pivots(A: Array, ease: Array) -> list[int]:

@@ -36,9 +36,13 @@ class Constraints:
         self.equations: list[Equation] = []
         for part in motion.layout.restraints:
             try:
-                self.equations += [self._equation(part, row) for row in rows_of(part)]
+                found = [self._equation(part, row) for row in rows_of(part)]
+                speeds = [equation.speed for equation in found]
+                if motion.variables.roles(speeds) & (Role.INPUT | Role.ACCELERATION | Role.STATE):
+                    motion.rate.each(speeds)  # A state may bring in what has no known rate.
             except ModelError as error:
                 raise ModelError(f"{part.title}: {error}") from None
+            self.equations += found
         self.symbols = multiplier_symbols(len(self.equations), motion.layout.names)
         v = motion.variables
         if self.symbols and self.symbols[0] not in v.of:

@@ -4,7 +4,7 @@ Without them, the levers of a small mechanism would pass for rounding beside its
 """
 
 import random
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from eomgen.dynamics.geometry import Geometry
@@ -53,8 +53,13 @@ def scales(geometry: Geometry, A: Sequence[Sequence[Scalar]]) -> Scales:
 def angles_of(geometry: Geometry) -> set[Node]:
     """Return the variables that turn some joint."""
     poses = geometry.poses.values()
-    waves = (n for n in reachable(x for p in poses for x in p.position) if n.op in ("sin", "cos"))
-    return variables([*waves, *(x for pose in poses for x in pose.rotation.entries)])
+    turning = variables(x for pose in poses for x in pose.rotation.entries)
+    return turning | waves(x for pose in poses for x in pose.position)
+
+
+def waves(values: Iterable[Scalar]) -> set[Node]:
+    """Return the variables that lie inside sines and cosines."""
+    return variables(node for node in reachable(values) if node.op in ("sin", "cos"))
 
 
 def turning_speeds(geometry: Geometry) -> set[Node]:

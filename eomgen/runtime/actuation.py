@@ -18,7 +18,7 @@ from eomgen.dynamics.variables import Role
 from eomgen.errors import ArgumentError, ModelError, SolverError, did_you_mean, listed
 from eomgen.graph.derivatives import jacobian
 from eomgen.model.symbols import name_of
-from eomgen.runtime.arrays import finite, numbers
+from eomgen.runtime.arrays import finite, names_of, numbers, positive
 from eomgen.runtime.inputs import InputsLike
 from eomgen.runtime.reactions import (
     RANK,
@@ -42,9 +42,7 @@ class Actuation:
     tau: Array  # The efforts as generalised forces.
     multipliers: Array
     residual: Array  # The generalised forces that the motion needs and nothing supplies.
-    violation: dict[
-        str, Array
-    ]  # Each constraint's residual in "position", "speed", "acceleration".
+    violation: dict[str, Array]  # Each constraint's, in "position", "speed" and "acceleration".
     _open_efforts: tuple[str, ...] = field(repr=False)
     _reactions: Callable[[], dict[str, Reaction]] = field(repr=False)
 
@@ -79,8 +77,11 @@ def actuation(
     violates the constraints, or that the efforts cannot produce, by more than the relative
     `tolerance`, is an error.
     """
+    q, u, udot = finite(q, "`q`"), finite(u, "`u`"), finite(udot, "`udot`")
+    if tolerance != np.inf:
+        tolerance = positive(tolerance, "`tolerance`")
     given = dyn._inputs_apart(inputs, t, q, u, z)
-    found = np.asarray(dyn._routine(_needs)(q, u, finite(udot, "`udot`"), t, z, given))
+    found = np.asarray(dyn._routine(_needs)(q, u, udot, t, z, given))
     needed, by_input, rows = found[..., :1], found[..., 1:], constraint_rows(dyn, q, u, t, z)
     n, count = by_input.shape[-2:]
     everything = [*dyn.input_names, *dyn.speed_names]
@@ -97,11 +98,11 @@ def actuation(
         0.0 if given is None else numbers(given, "`inputs`")
     )
 
-    violation = _violation(dyn, rows, [numbers(x, "The motion") for x in (q, u, udot)], tolerance)
+    violation = _violation(dyn, rows, [q, u, udot], tolerance)
     # Rounding in the residual grows with the loads that cancel in it.
     loads = dyn._routine(_needs)(q, u, np.zeros(n), t, z, given)[..., 0]
     scale = np.maximum(np.abs(needed[..., 0]), np.abs(loads)).max(initial=0)
-    if np.abs(residual).max(initial=0) > tolerance * scale + 1e-12:
+    if np.abs(residual).max(initial=0) > tolerance * float(scale) + 1e-12:
         *where, worst = np.unravel_index(np.abs(residual).argmax(), residual.shape)
         raise SolverError(
             f"The efforts of {listed(chosen) or 'no actuator'} cannot produce this motion: "
@@ -147,8 +148,7 @@ def _chosen(dyn: Dynamics, actuated: Iterable[Any] | None) -> list[str]:
         known = {j.name: list(map(name_of, j.speeds)) for j in dyn._layout.tree} | known
         known = {name_of(q): [name_of(q.diff())] for q in dyn._layout.q} | known
         choices = {k: v for k, v in known.items() if {*v} <= {*dyn.speed_names, *dyn.input_names}}
-        names = list(map(name_of, actuated if isinstance(actuated, Iterable) else [actuated]))
-        names = [actuated] if isinstance(actuated, str) else names
+        names = names_of(actuated)
         if unknown := [name for name in names if name not in choices]:
             raise ArgumentError(
                 f"{unknown[0]!r} is no input, speed or free joint of this model."
@@ -177,9 +177,9 @@ def _violation(
     levels = {"position": rows.gaps, "speed": rows.speeds, "acceleration": acceleration}
     for (level, values), x in zip(levels.items(), motion, strict=True):
         scale = np.abs(rows.A).max(initial=0) * np.abs(x).max(initial=1)
-        if np.abs(values).max(initial=0) > tolerance * (
-            scale + np.abs(rows.bias).max(initial=0) * (x is motion[2])
-        ):
+        if level == "acceleration":
+            scale += np.abs(rows.bias).max(initial=0)
+        if np.abs(values).max(initial=0) > tolerance * float(scale):
             *where, worst = np.unravel_index(np.abs(values).argmax(), values.shape)
             part = dyn.equations._shared.constraints.equations[worst].part
             raise SolverError(

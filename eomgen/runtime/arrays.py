@@ -70,6 +70,12 @@ def common_batch(shapes: Mapping[str, tuple[int, ...]]) -> tuple[int, ...]:
         ) from None
 
 
+def names_of(given: Any) -> list[str]:
+    """Return the names of some symbols or parts, or of a lone one."""
+    lone = isinstance(given, str) or not isinstance(given, Iterable)
+    return [name_of(x) for x in ([given] if lone else given)]
+
+
 def by_name(values: Any, known: Iterable[str], what: str) -> tuple[dict[str, Any], list[str]]:
     """Key a mapping by name, and describe each key that is no `what` of the model."""
     if not isinstance(values, Mapping):

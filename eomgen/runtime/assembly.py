@@ -14,7 +14,7 @@ from eomgen.codegen.numpy_backend import NUMPY
 from eomgen.codegen.program import Program
 from eomgen.codegen.programs import flat, program
 from eomgen.dynamics.derivation import Derivation
-from eomgen.dynamics.scales import angles_of
+from eomgen.dynamics.scales import angles_of, waves
 from eomgen.errors import ArgumentError, SolverError, listed
 from eomgen.graph.derivatives import jacobian
 from eomgen.graph.nodes import Scalar
@@ -89,7 +89,10 @@ class Assembly:
         d = dynamics.equations._shared
         self._owners = [title for title, _ in _position_rows(d)]
         self._speed_owners = [e.part.title for e in d.constraints.equations]
-        angles = angles_of(d.geometry)
+        # SymPy's equations have no joints to tell an angle by.
+        angles = (
+            angles_of(d.geometry) if d.layout.tree else waves([*d.constraints.gaps, *d.forcing])
+        )
         self.is_angle = np.array([x in angles for x in d.variables.y], bool)
         self._q = np.arange(len(dynamics.coordinate_names))
         self._u = len(self._q) + np.arange(len(dynamics.speed_names))
@@ -101,8 +104,10 @@ class Assembly:
         for attempt in range(TRIES if len(free) else 1):
             # A start such as all zeros may be singular, or lead to a dead end.
             y[free] = start[free] + random.normal(0, 0.2 * attempt, len(free))
-            self._descend(self._positions, y, free, self._q)
-            excess = np.nan_to_num(self._excess(self._positions, y, self._q), nan=np.inf)
+            if attempt == TRIES - 1:  # The guess may be what misleads.
+                y[free] = np.atleast_2d(unassembled(self._dynamics, {}, {}, None)[0])[0, free]
+            self._descend(self.positions, y, free, self._q)
+            excess = np.nan_to_num(self._excess(self.positions, y, self._q), nan=np.inf)
             best = min(best, (excess.max(initial=0), y.copy()), key=lambda pair: pair[0])
             if best[0] <= TOLERANCE:
                 break
@@ -135,7 +140,7 @@ class Assembly:
     def fault(self, y: Array, tolerance: float) -> str | None:
         """Describe the constraint that a state violates most, if any."""
         levels = (
-            (self._positions, self._q, self._owners, "position"),
+            (self.positions, self._q, self._owners, "position"),
             (self._speeds, self._u, self._speed_owners, "speed"),
         )
         for evaluate, entries, owners, level in levels:
@@ -149,24 +154,26 @@ class Assembly:
     def _approach(self, y: Array, free: Any) -> None:
         """Come as near as can be. A loop that cannot close is singular there, and needs damping."""
 
-        def rows(x: Array) -> Array:
+        def rows(x: Any) -> Array:
             y[free] = x
-            return self._positions(y)
+            return self.positions(y)
 
         start = rows(y[free])
         if not np.isfinite(start).all():
             return
         size = np.abs(start[:, 0]).max()
-        found = scipy.optimize.least_squares(
-            lambda x: rows(x)[:, 0] / size,
-            y[free],
-            lambda x: rows(x)[:, 1 + free] / size,
-            max_nfev=100,
-        )
-        y[free] = found.x
-        self._descend(self._positions, y, free, self._q)
 
-    def _positions(self, y: Array) -> Array:
+        def residuals(x: Any) -> Any:
+            return rows(x)[:, 0] / size
+
+        def slopes(x: Any) -> Any:
+            return rows(x)[:, 1 + free] / size
+
+        y[free] = scipy.optimize.least_squares(residuals, y[free], slopes, max_nfev=100).x
+        self._descend(self.positions, y, free, self._q)
+
+    def positions(self, y: Array) -> Array:
+        """Return a row for each condition on q, the constraints first: its residual and slopes."""
         return self._dynamics._routine(_positions, backend=NUMPY)(self._t, y)
 
     def _speeds(self, y: Array) -> Array:

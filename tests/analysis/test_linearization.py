@@ -5,6 +5,7 @@ import pytest
 import scipy.linalg
 import scipy.signal
 import sympy as sp
+import sympy.physics.mechanics as me
 from numpy.testing import assert_allclose
 from scipy.spatial.transform import Rotation
 
@@ -128,7 +129,12 @@ def test_rotations_are_measured_from_the_moving_reference():
     [
         ("four_bar", {"theta": 2, "theta_dot": 3}, [0.4]),
         ("rolling_disc", {"yaw": 1, "lean": 0.4, "yaw_dot": 2, "lean_dot": -1}, []),
-        ("bicycle", {"lean": 0.4, "steer": -0.3, "lean_dot": 1, "rear_dot": -9}, [1, 2]),
+        pytest.param(
+            "bicycle",
+            {"lean": 0.4, "steer": -0.3, "lean_dot": 1, "rear_dot": -9},
+            [1, 2],
+            marks=pytest.mark.slow,
+        ),
     ],
 )
 def test_it_follows_the_constraints(name, state, inputs):
@@ -206,6 +212,7 @@ def test_bad_requests_name_their_cause():
         eg.linearize(dyn).select("z")
 
 
+@pytest.mark.parametrize("backend", ["numpy", pytest.param("c", marks=pytest.mark.slow)])
 def test_the_jacobian_equals_finite_differences(backend):
     """With a constraint in positions and one in speeds, a quaternion, a state and feedback."""
     model = top()
@@ -218,3 +225,28 @@ def test_the_jacobian_equals_finite_differences(backend):
     for inputs in ([1.5], *laws):
         expected = differences(lambda y, v=inputs: dyn.rhs(0.4, y, v), y)
         assert_allclose(dyn.jacobian(0.4, y, inputs), expected, 1e-6, 1e-6)
+
+
+def test_equations_from_sympy_with_more_coordinates_than_speeds():
+    """A unit pendulum, whose two coordinates are the cosine and sine of its angle."""
+    c, s, w = me.dynamicsymbols("c s w")
+    N, pivot, g = me.ReferenceFrame("N"), me.Point("O"), sp.Symbol("g")
+    pivot.set_vel(N, w * (c * N.x + s * N.y))
+    kinematics = [c.diff() + s * w, s.diff() - c * w]
+    kane = me.KanesMethod(N, [c, s], [w], kinematics)
+    kane.kanes_equations([me.Particle("bob", pivot, 1)], [(pivot, -g * N.y)])
+    linear = eg.linearize(eg.compile(kane, {g: 9}, "numpy"), [1, 0, 0])
+    assert_allclose(linear.A, [[0, 0, 0], [0, 0, 1], [0, -9, 0]], atol=1e-14)
+
+
+def test_constrained_equations_from_sympy():
+    x, y = me.dynamicsymbols("x y")
+    method = me.LagrangesMethod(
+        (x.diff() ** 2 + y.diff() ** 2) / 2 - 9 * y, [x, y], hol_coneqs=[x**2 + y**2 - 1]
+    )
+    method.form_lagranges_equations()
+    dyn = eg.compile(method, backend="numpy")
+    rest = eg.equilibrium(dyn, guess={"x": 0.3, "y": -0.9})
+    for linear in (eg.linearize(dyn, *rest), eg.linearize(dyn.equations, {"x": 0, "y": -1})):
+        assert linear.state_names == ["x", "x_dot"]
+        assert_allclose(np.array(linear.A, float), [[0, 1], [-9, 0]], atol=1e-9)

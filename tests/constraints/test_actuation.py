@@ -77,6 +77,12 @@ def test_a_motion_that_violates_the_constraints_is_reported(motion, level):
     assert np.abs(eg.actuation(dyn, *motion, tolerance=10).violation[level]).max() > 0.05
 
 
+def test_a_gap_in_the_motion_cannot_hide_a_violation():
+    dyn = eg.compile(parallelogram(), backend="numpy")
+    with pytest.raises(ArgumentError, match="`q` must be finite"):
+        eg.actuation(dyn, [[np.nan, 0, 0], [0.5, 0.6, 0]], REST, REST)
+
+
 def test_a_motion_that_the_actuators_cannot_produce_is_reported():
     dyn = eg.compile(parallelogram(), backend="numpy")
     with pytest.raises(SolverError, match=r"'level_dot' cannot produce .* residual of 7\.36"):

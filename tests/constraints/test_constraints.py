@@ -60,7 +60,9 @@ def test_a_uniform_disc_rolls_down_a_slope(backend):
     assert_allclose(force, (G * up[1] * up - 1.635 * down)[:2])
 
 
-@pytest.mark.parametrize("method", ["newton-euler", "lagrange"])
+@pytest.mark.parametrize(
+    "method", ["newton-euler", pytest.param("lagrange", marks=pytest.mark.slow)]
+)
 def test_a_sphere_rolls_at_five_sevenths_whatever_its_spin(method):
     ball = eg.Body("ball", mass=3, inertia=eg.inertia.sphere(3, 0.1))
     model = eg.Model("ball", gravity=(2, 0, -9))
@@ -73,6 +75,7 @@ def test_a_sphere_rolls_at_five_sevenths_whatever_its_spin(method):
     assert_allclose(np.linalg.norm(run.y[:, 3:7], axis=1), 1, atol=1e-14)
 
 
+@pytest.mark.slow
 def test_a_ball_on_a_turntable_circles_at_two_sevenths_of_its_rate():
     ball = eg.Body("ball", mass=1, inertia=eg.inertia.sphere(1, 0.1))
     p, up = measure.position(ball), sp.Matrix([0, 0, 1])
@@ -168,7 +171,13 @@ JOINTS = [
 ]
 
 
-@pytest.mark.parametrize(("kind", "options"), JOINTS)
+@pytest.mark.parametrize(
+    ("kind", "options"),
+    [
+        pytest.param(*x, marks=() if x[0] in (eg.Revolute, eg.Weld) else pytest.mark.slow)
+        for x in JOINTS
+    ],
+)
 def test_a_joint_does_the_same_when_it_closes_a_loop(kind, options):
     """A body hangs by the joint from a swinging arm, with loads on the joint's coordinates."""
     arm = eg.Body("arm", mass=2, com=(0.3, 0, 0), inertia=(0.1, 0.2, 0.25))
@@ -265,6 +274,14 @@ def test_a_start_off_the_constraints_is_refused():
 def test_a_constraint_that_is_none_is_refused(expression, message):
     with pytest.raises(ModelError, match=f"'c0'.*{message}"):
         eg.derive(particle(expression))
+
+
+def test_a_constraint_that_needs_an_inputs_rate_is_refused():
+    lag, drive = eg.State("lag"), eg.Input("drive")
+    model = particle(y - lag)
+    model.add(drive, eg.Rate(lag, drive - lag))
+    with pytest.raises(ModelError, match="'c0': The rate of 'drive' is not known"):
+        eg.derive(model)
 
 
 def same(found, expected):

@@ -9,8 +9,6 @@ import eomgen as eg
 from eomgen import measure
 from eomgen.testing import closed_loops, trees
 
-unloaded = closed_loops(trees(2, 0, driven=False))
-
 
 def assert_both_derivations_agree_and_keep_energy(model, stop):
     dyn, other = (
@@ -25,13 +23,13 @@ def assert_both_derivations_agree_and_keep_energy(model, stop):
     assert_allclose(other.rhs(run.t, run.y), rates, atol=1e-9 * np.abs(rates).max())
 
 
-@settings(max_examples=3)
-@given(unloaded)
+@settings(max_examples=2)
+@given(closed_loops(trees(1, 0, driven=False)))
 def test_both_derivations_agree_and_keep_energy(model):
-    assert_both_derivations_agree_and_keep_energy(model, 0.05)
+    assert_both_derivations_agree_and_keep_energy(model, 0.02)
 
 
 @pytest.mark.slow
-@given(unloaded)
+@given(closed_loops(trees(2, 0, driven=False)))
 def test_many_more_do_and_for_longer(model):
     assert_both_derivations_agree_and_keep_energy(model, 0.5)

@@ -13,7 +13,11 @@ import eomgen as eg
 from eomgen.codegen import numpy_support
 
 SPAN = 0, 1.5
-every_linkage = pytest.mark.parametrize("make", linkages.ALL)
+QUICK = linkages.bennett, linkages.slider_crank
+every_linkage = pytest.mark.parametrize(
+    "make",
+    [pytest.param(make, marks=() if make in QUICK else pytest.mark.slow) for make in linkages.ALL],
+)
 
 
 @cache
@@ -66,6 +70,7 @@ def test_numpy_agrees(make):
 
 
 @pytest.mark.parametrize("method", ["Radau", "BDF", "LSODA"])
+@pytest.mark.slow
 def test_implicit_integrators(method):
     run = eg.simulate(compiled(linkages.bennett, "c"), (0, 0.5), method=method, rtol=1e-8)
     assert run["j0"][-1] == pytest.approx(known(linkages.bennett)(0.5), abs=1e-5)
@@ -81,6 +86,7 @@ def test_it_linearises_as_its_open_twin_does(make):
         assert_allclose(found.A, eg.linearize(twin).A, rtol=1e-8, atol=1e-9)
 
 
+@pytest.mark.slow
 def test_an_overconstrained_linkage_reduces_to_one_speed():
     closed, twin = linkages.third_crank()
     closed.independent = None
