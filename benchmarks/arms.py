@@ -39,6 +39,7 @@ def values(n):
     for i in range(1, n + 1):
         sizes = (3 / i, 0.4 - 0.02 * i, 0.2 - 0.01 * i, 0.03 / i, 0.01 / i, 0.025 / i)
         numbers |= dict(zip(link(i), sizes, strict=True))
+    del numbers[link(n)[1]]  # Nothing hangs from the last link.
     return numbers
 
 

@@ -68,7 +68,7 @@ def compiled(function):
     generator.add(function)
     with tempfile.TemporaryDirectory() as folder:
         source = Path(generator.generate(f"{folder}/")).read_text()
-    return ca.external("aba", str(compiler.find().library(source)))
+    return ca.external("aba", str(compiler.find().library(source, ["-fvisibility=default"])))
 
 
 def against_casadi(robot, function, *batch):

@@ -6,7 +6,7 @@ import timeit
 
 
 def race(calls, seconds=0.6):
-    """Return each call's best time. They take turns, so a busy moment harms none more than another."""
+    """Return each call's best time. They take turns, so a busy moment harms all alike."""
     timers, counts = {name: timeit.Timer(call) for name, call in calls.items()}, {}
     for name, timer in timers.items():
         timer.timeit(2)  # Compiles, and warms the caches.

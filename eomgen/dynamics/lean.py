@@ -52,7 +52,7 @@ def align_frames(tree: Tree) -> None:
 
 
 def regroup_inertias(tree: Tree) -> None:
-    """Move to each hinge's parent all the inertia that the turn leaves the same (Gautier and Khalil).
+    """Move to a hinge's parent the inertia that the turn leaves the same (Gautier and Khalil).
 
     That is a mass on the axis, with equal moments across it.
     """
@@ -87,7 +87,7 @@ def _across(z: Vector, candidates: Iterable[Vector]) -> Vector:
             and _length(flat := v - z * z.dot(v)) > 1e-9 * min(_length(v), 1) + 1e-12
         ):
             flat -= z * z.dot(flat)
-            return flat * (1 / _length(flat))
+            return Vector(*(x / _length(flat) for x in flat))
     raise AssertionError("One of three axes lies across any direction.")
 
 

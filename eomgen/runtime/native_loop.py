@@ -12,7 +12,14 @@ import numpy as np
 
 from eomgen.codegen import programs
 from eomgen.codegen.backend import Array
-from eomgen.codegen.c_backend import MAX_LANES, Native, address, memory, support_library
+from eomgen.codegen.c_backend import (
+    MAX_LANES,
+    THREAD_EFFORT,
+    Native,
+    address,
+    memory,
+    support_library,
+)
 from eomgen.runtime import contact
 from eomgen.runtime.inputs import Inputs
 from eomgen.runtime.problem import (
@@ -102,7 +109,7 @@ class NativeLoop:
         size = max(1, min(int(SLICE / (self._effort * steps)), count // (4 * self._threads)))
         size = -(-size // MAX_LANES) * MAX_LANES
         groups = [(first, min(first + size, count), advance) for first in range(0, count, size)]
-        if self._threads == 1 or len(groups) == 1:
+        if min(self._threads, len(groups)) == 1 or count * steps * self._effort < 2 * THREAD_EFFORT:
             for group in groups:
                 self._finish(*group)
         else:

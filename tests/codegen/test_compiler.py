@@ -53,7 +53,11 @@ def wait_until(condition):
 
 
 def test_a_second_process_or_a_new_value_compiles_nothing(calls):
-    code = "import eomgen as eg; print(eg.compile(eg.models.load('bar_pendulum'), {'g': %d, 'l': 1.5}, 'c').jacobian(0, [0, 0])[1, 0])"
+    code = """
+import eomgen as eg
+dyn = eg.compile(eg.models.load("bar_pendulum"), {"g": %d, "l": 1.5}, "c")
+print(dyn.jacobian(0, [0, 0])[1, 0])
+"""
     assert float(output(start(code % 1))) == pytest.approx(-1)
     first = calls()
     assert float(output(start(code % 2))) == pytest.approx(-2)

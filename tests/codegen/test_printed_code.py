@@ -20,8 +20,8 @@ def slider(backend, force=0, values=None, **options):
 
 @pytest.mark.parametrize("count", [None, 3, 300])
 def test_every_function(backend, count):
-    unary = ["sin", "cos", "tan", "asin", "acos", "atan", "sinh", "cosh", "tanh", "asinh", "atanh", "exp", "erf", "Abs", "sign", "floor"]
-    expressions = [getattr(sp, name)(x) for name in unary]
+    unary = "sin cos tan asin acos atan sinh cosh tanh asinh atanh exp erf Abs sign floor"
+    expressions = [getattr(sp, name)(x) for name in unary.split()]
     expressions += [sp.log(u), sp.sqrt(u), u**x, 2**x, sp.atan2(x, u), sp.sin(3 * sp.cos(u))]
     expressions += [sp.Min(x, u, 0.3), sp.Max(x, 0), x - (u - x * u) / (x * (u + 1)), -x, sp.pi, 0]
     expressions += [sp.Piecewise((x, (x < 0.2) & (u >= 1)), (2, sp.Eq(x, u)), (-1 / u, True))]

@@ -303,3 +303,22 @@ def test_too_many_contacts_are_refused():
     boxes = [eg.Contact(f"c{k}", FLOOR, Box(BODY, 1, 1, 1 + k), 1) for k in range(13)]
     with pytest.raises(LimitError, match="at most 300 rows"):
         eg.simulate(model_of(eg.Free("j", eg.ground, BODY), *boxes), (0, 1), {"j_z": 9}, dt=0.1)
+
+
+@pytest.mark.slow
+def test_a_quadruped_is_dropped_and_stands(shared):
+    model = eg.load_urdf(shared / "robots" / "solo12.urdf", floating=True)
+    legs, stance = ("FL", "FR", "HL", "HR"), {}
+    for leg in legs:
+        model.add(eg.Contact(leg, FLOOR, Sphere(model[f"{leg}_FOOT"], 0.016), friction=1))
+        for joint, angle in ("HAA", 0), ("HFE", 0.8), ("KFE", -1.6):
+            name = f"{leg}_{joint}"
+            stance[name], hinge = angle if leg[0] == "F" else -angle, model[name]
+            model.add(
+                eg.Actuator(f"{name}_pd", hinge, 5 * (stance[name] - hinge.q) - 0.1 * hinge.u)
+            )
+    run = eg.simulate(model, (0, 10), stance | {"base_z": 0.3}, dt=1e-3)
+    weight = G * float(sum(body.mass for body in model.bodies))
+    assert sum(run[leg][-1] for leg in legs) == pytest.approx([0, 0, weight], abs=1e-4)
+    assert 0.2 < run["base_z"][-1] < 0.016 + 0.32 * np.cos(0.8)
+    assert np.ptp(run["base_x"][run.t > 5]) < 1e-5
