@@ -53,11 +53,17 @@ class _Point:
     def __init__(self, eom: Equations, y: Any, t: Any, kept: list[str]) -> None:
         self._d = d = eom._derivation()
         v, layout = d.variables, d.layout
-        self._leaves = {name_of(x.data): x for x in (v.t, *v.parameters, *v.y)}
+        self._symbols = {name_of(x.data): x for x in (v.t, *v.parameters)}
         self._lower = Lowering(d.graph, self._leaf)
         given = self._named(y, v.y, "state entry")
         start = dict.fromkeys(v.y, 0) | {v.q[i]: 1 for i in layout.quaternions}
         start |= self._named(layout.model.initial, v.y, "state entry") | given
+        for i in layout.quaternions:  # As in `state`, the parts not given make up the length.
+            parts = v.q[i : i + 4]
+            fixed = sum(start[q] * start[q] for q in parts if q in given)
+            if fixed and (free := sum(start[q] * start[q] for q in parts if q not in given)):
+                scale = d.graph.apply("sqrt", divide(1 - fixed, free))
+                start |= {q: start[q] * scale for q in parts if q not in given}
         start[v.t] = self._lower(coercion.scalar(t, "`t`"))
         self._at = Substitution(start)
         self.levels: list[Level] = []
@@ -117,13 +123,11 @@ class _Point:
     ) -> None:
         """Choose the dependent entries, and fill in those that were not given."""
         v, c, draw = self._d.variables, self._d.constraints, random.Random(0)
+        numbers = {x: draw.uniform(0.2, 0.9) for x in (*self._symbols.values(), *v.y)}
         nominal = {name_of(x) for x in eom._layout.model.values}
-        arbitrary = {name: draw.uniform(0.2, 0.9) for name in self._leaves if name not in nominal}
-        unset = {
-            name: arbitrary[name] for name in map(name_of, eom.parameters) if name in arbitrary
-        }
+        unset = {p.data: numbers[p] for p in v.parameters if name_of(p.data) not in nominal}
         dyn = compile(eom, unset, "numpy")
-        numbers = {self._leaves[k]: float(x) for k, x in (arbitrary | dyn.parameters).items()}
+        numbers |= {self._symbols[name]: float(x) for name, x in dyn.parameters.items()}
         # A coordinate that is just a symbol of its own stands for any value that assembles.
         free = variables(given.values()) - {*v.parameters, v.t}
         loose = {q: x for q in v.q if (x := given.get(q)) in free}
@@ -179,12 +183,12 @@ class _Point:
         }
 
     def _leaf(self, symbol: sp.Expr) -> Scalar:
-        """Any symbol that the model does not have stands for itself."""
-        if not symbol.is_Symbol and name_of(symbol) not in self._leaves:
+        """A parameter is known by its name. Any other plain symbol stands for itself."""
+        if not symbol.is_Symbol:
             return self._d.lower([symbol])[0]
-        if name_of(symbol) not in self._leaves:
-            self._leaves[name_of(symbol)] = self._d.graph.variable(symbol)
-        return self._leaves[name_of(symbol)]
+        if symbol.name not in self._symbols:
+            self._symbols[symbol.name] = self._d.graph.variable(symbol)
+        return self._symbols[symbol.name]
 
     def _here(self, rows: Sequence[Sequence[Scalar]], width: int) -> Any:
         entries = self._at.each(x for row in rows for x in row)

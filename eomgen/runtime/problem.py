@@ -167,7 +167,7 @@ def needs_projection(dynamics: Dynamics) -> bool:
 
 
 def project(dynamics: Dynamics, t: Any, y: Array) -> Array:
-    """Return states moved onto their constraints, with unit quaternions; or NaN, if none is near."""
+    """Return states moved onto their constraints, with unit quaternions, or NaN if that fails."""
     routine = dynamics._routine(programs.projection)
     step = routine.quick if y.ndim == 1 else routine
     moving = np.ones(y.shape[:-1], bool)

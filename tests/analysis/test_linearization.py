@@ -165,6 +165,15 @@ def test_the_symbolic_result_follows_the_constraints_too():
         assert_allclose(np.array(found.xreplace(at), float), expected, 1e-9, 1e-9)
 
 
+def test_a_symbolic_state_is_read_as_a_numeric_one_is():
+    eom, x = eg.derive(top()), sp.Symbol("x")  # The coordinate x(t) has the same name.
+    state = {"b_qx": sp.Rational(3, 5), "b_wy": 1}
+    linear = eg.linearize(eom, state | {"x": x}, outputs={"square": eom.q[4] ** 2})
+    assert linear.C[3] == 2 * x
+    expected = eg.linearize(eg.compile(eom, backend="numpy"), state).A
+    assert_allclose(np.array(linear.A, float), expected, atol=1e-9)
+
+
 def test_a_rolling_sphere_loses_three_speeds_and_one_coordinate():
     ball = eg.Body("ball", mass=1, inertia=eg.inertia.sphere(1, 0.1))
     model = eg.Model("ball", gravity=(0, 0, -9), initial={"b_z": 0.1})

@@ -110,7 +110,8 @@ static void eg_back(int r, const double *R, double *b)
 /* Solves M x + A'y = f and A x = g for k right-hand sides, where A may have dependent rows.
    `given` is M, A, the rows' gaps, the squared sizes of the rows and columns, the columns' units,
    then each f and g. `out` gets each x and least y. */
-static void eg_constrained_solve(int n, int m, int k, const double *given, double *out, double *work)
+static void eg_constrained_solve(int n, int m, int k, const double *given, double *out,
+                                 double *work)
 {
     const double *M = given, *A = M + n * n, *gaps = A + m * n, *rows = gaps + m;
     const double *columns = rows + m, *units = columns + n, *side = units + n;
@@ -139,7 +140,8 @@ static void eg_constrained_solve(int n, int m, int k, const double *given, doubl
         for (int i = 0; i < n; ++i) v[i] = M[(int)order[r + j] * n + i];
         for (int i = 0; i < r; ++i) eg_add_scaled(n, v, -B[j * r + i], M + (int)order[i] * n);
         for (int i = 0; i < r; ++i) a[i] = v[(int)order[i]];
-        for (int i = 0; i <= j; ++i) H[j * dof + i] = v[(int)order[r + i]] - eg_dot(r, B + i * r, a);
+        for (int i = 0; i <= j; ++i)
+            H[j * dof + i] = v[(int)order[r + i]] - eg_dot(r, B + i * r, a);
     }
     eg_factor(dof, H);
 
@@ -150,7 +152,8 @@ static void eg_constrained_solve(int n, int m, int k, const double *given, doubl
         eg_back(r, R, a);
         for (int j = 0; j < r; ++j) x[(int)order[j]] += a[j];
 
-        for (int j = 0; j < n; ++j) v[j] = side[(int)order[j]] - eg_dot(n, M + (int)order[j] * n, x);
+        for (int j = 0; j < n; ++j)
+            v[j] = side[(int)order[j]] - eg_dot(n, M + (int)order[j] * n, x);
         for (int j = 0; j < dof; ++j) v[r + j] -= eg_dot(r, B + j * r, v);
         eg_substitute(dof, H, v + r);
         for (int j = 0; j < dof; ++j) eg_add_scaled(r, a, -v[r + j], B + j * r);
