@@ -9,8 +9,6 @@ from eomgen.errors import ArgumentError, FileError, warn
 from eomgen.files import PathLike
 from eomgen.formats.osim_document import (
     Document,
-    blaming,
-    fault,
     is_enabled,
     kind,
     name_of,
@@ -24,7 +22,7 @@ from eomgen.formats.osim_joints import BUILT_IN, coordinates_of, read_joints
 from eomgen.formats.osim_muscles import add_muscles
 from eomgen.formats.setup import flag, text_of
 from eomgen.formats.units import to_si
-from eomgen.formats.xml import place
+from eomgen.formats.xml import blaming, fault, place
 from eomgen.model.bodies import Body
 from eomgen.model.drivers import Coupling, Prescribed
 from eomgen.model.markers import Marker, Range

@@ -2,17 +2,15 @@
 
 import math
 import posixpath
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from xml.etree.ElementTree import Element
 
 import sympy as sp
 
-from eomgen.errors import FileError, ModelError, did_you_mean
+from eomgen.errors import did_you_mean
 from eomgen.files import PathLike
 from eomgen.formats.setup import child, flag, text_of
-from eomgen.formats.xml import place, read_xml
+from eomgen.formats.xml import fault, read_xml
 from eomgen.model.bodies import Body, Frame, ground
 from eomgen.model.coercion import rotation
 from eomgen.model.model import Model
@@ -159,19 +157,6 @@ def name_of(element: Element) -> str:
 
 def title(element: Element) -> str:
     return f"{element.tag} {name_of(element)!r}" if name_of(element) else element.tag
-
-
-def fault(element: Element, cause: str) -> FileError:
-    return FileError(f"{place(element)}: {cause}")
-
-
-@contextmanager
-def blaming(element: Element) -> Iterator[None]:
-    """Put the file and line before whatever the model finds wrong with an element."""
-    try:
-        yield
-    except ModelError as error:
-        raise fault(element, str(error)) from None
 
 
 def items(element: Element, *tags: str) -> list[Element]:

@@ -9,8 +9,9 @@ import numpy as np
 import sympy as sp
 from scipy.interpolate import CubicSpline, make_interp_spline
 
-from eomgen.formats.osim_document import fault, kind, name_of, number, numbers
+from eomgen.formats.osim_document import kind, name_of, number, numbers
 from eomgen.formats.series import Array
+from eomgen.formats.xml import fault
 from eomgen.graph.spline import Table
 
 

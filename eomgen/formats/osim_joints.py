@@ -8,8 +8,6 @@ import sympy as sp
 from eomgen.errors import listed
 from eomgen.formats.osim_document import (
     Document,
-    blaming,
-    fault,
     items,
     kind,
     name_of,
@@ -18,6 +16,7 @@ from eomgen.formats.osim_document import (
 )
 from eomgen.formats.osim_functions import expression, function_in
 from eomgen.formats.setup import flag, text_of
+from eomgen.formats.xml import blaming, fault
 from eomgen.model import coercion
 from eomgen.model.bodies import Body, Frame, ground
 from eomgen.model.joint_types import Custom, Gimbal, Prismatic, Revolute, Universal, Weld

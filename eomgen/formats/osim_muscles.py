@@ -10,8 +10,6 @@ import sympy as sp
 from eomgen.errors import did_you_mean, listed, warn
 from eomgen.formats.osim_document import (
     Document,
-    blaming,
-    fault,
     is_enabled,
     items,
     kind,
@@ -23,6 +21,7 @@ from eomgen.formats.osim_document import (
 )
 from eomgen.formats.osim_functions import expression, function_in
 from eomgen.formats.setup import child, flag, text_of
+from eomgen.formats.xml import blaming, fault
 from eomgen.model.bodies import Frame, ground
 from eomgen.model.muscle_curves import MillardCurves, ThelenCurves
 from eomgen.model.muscles import Muscle

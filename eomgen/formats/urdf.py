@@ -3,7 +3,6 @@
 import math
 import os
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 from xml.etree.ElementTree import Element
@@ -11,10 +10,10 @@ from xml.etree.ElementTree import Element
 import numpy as np
 import sympy as sp
 
-from eomgen.errors import FileError, LimitError, ModelError, did_you_mean, listed, warn
+from eomgen.errors import LimitError, did_you_mean, listed, warn
 from eomgen.files import PathLike
 from eomgen.formats.urdf_unread import refuse_xacro, unread
-from eomgen.formats.xml import place, read_xml
+from eomgen.formats.xml import blaming, fault, place, read_xml
 from eomgen.model.bodies import Body, Frame, ground
 from eomgen.model.coercion import EYE, snapped
 from eomgen.model.contact import Friction, Limit
@@ -56,7 +55,7 @@ def load_urdf(
     """
     robot = read_xml(path)
     if robot.tag != "robot":
-        raise _fault(robot, f"this is <{robot.tag}>, and URDF starts with <robot>. Convert it.")
+        raise fault(robot, f"this is <{robot.tag}>, and URDF starts with <robot>. Convert it.")
     refuse_xacro(robot)
     links, joints = _by_name(robot, "link"), _by_name(robot, "joint")
     if len(links) > MAX_BODIES:
@@ -72,12 +71,12 @@ def load_urdf(
     else:
         model.add(Weld(_unused(f"{root}_weld", {*joints, *links}), ground, bodies[root]))
     for element in joints.values():
-        with _blaming(element):
+        with blaming(element):
             model.add(reader.joint(element, bodies))
     if mimic:
         _check_mimics(model, joints)
     for name, element in joints.items():
-        with _blaming(element):
+        with blaming(element):
             if mimic:
                 model.add(*_couplings(element, model))
             if damping:
@@ -117,7 +116,7 @@ class _Reader:
             if tensor is not None
         }
         if min(mass, *(given.get(pair, 0) for pair in ("xx", "yy", "zz"))) < 0:
-            raise _fault(inertial, f"{name!r} has a negative mass or moment of inertia. Mend it.")
+            raise fault(inertial, f"{name!r} has a negative mass or moment of inertia. Mend it.")
         small, middle, large = np.linalg.eigvalsh(np.reshape(_symmetric(given).entries, (3, 3)))
         if large - middle - small > 1e-4 * large:  # A rounded plate or rod lies on the boundary.
             self.impossible.append(name)
@@ -133,7 +132,7 @@ class _Reader:
     def joint(self, element: Element, bodies: dict[str, Body]) -> Joint:
         name, given = element.attrib["name"], _text(element, "type")
         if given not in JOINTS:
-            raise _fault(element, f"there is no joint type {given!r}.{did_you_mean(given, JOINTS)}")
+            raise fault(element, f"there is no joint type {given!r}.{did_you_mean(given, JOINTS)}")
         kind, origin = JOINTS[given], element.find("origin")
         R = _rotation(origin)
         parent = Frame(
@@ -190,34 +189,34 @@ def _by_name(robot: Element, tag: str) -> dict[str, Element]:
     for element in robot.findall(tag):
         name = _text(element, "name")
         if found.setdefault(name, element) is not element:
-            raise _fault(element, f"a second {tag} is named {name!r}. Rename one.")
+            raise fault(element, f"a second {tag} is named {name!r}. Rename one.")
     return found
 
 
 def _root(robot: Element, links: dict[str, Element], joints: dict[str, Element]) -> str:
     """Return the one link that has no parent, having checked that the rest hang from it."""
     if not links:
-        raise _fault(robot, "the robot has no <link>. Add one.")
+        raise fault(robot, "the robot has no <link>. Add one.")
     carriers: dict[str, Element] = {}
     for name, joint in joints.items():
         for role in ("parent", "child"):
             if (link := _end(joint, role)) not in links:
                 cause = f"the {role} of {name!r} is {link!r}, which is not a link."
-                raise _fault(_child(joint, role), cause + did_you_mean(link, links))
+                raise fault(_child(joint, role), cause + did_you_mean(link, links))
         if (other := carriers.setdefault(link, joint)) is not joint:
-            raise _fault(
+            raise fault(
                 joint,
                 f"{link!r} is the child of both {other.get('name')!r} and {name!r}, and URDF "
                 "holds only trees. Remove one, and add it to the model with closes_loop=True.",
             )
     if ring := _ring({child: _end(joint, "parent") for child, joint in carriers.items()}):
-        raise _fault(
+        raise fault(
             carriers[ring[0]],
             f"the links {listed(ring)} form a cycle, and URDF holds only trees. Remove a joint.",
         )
     roots = [name for name in links if name not in carriers]
     if roots[1:]:
-        raise _fault(
+        raise fault(
             links[roots[1]],
             f"the links {listed(roots)} have no parent, and only one may be the root. "
             "Join the others to it.",
@@ -227,10 +226,10 @@ def _root(robot: Element, links: dict[str, Element], joints: dict[str, Element])
 
 def _check_can_float(body: Body, root: str, joints: dict[str, Element]) -> None:
     if "base" in joints:
-        raise _fault(joints["base"], "floating=True adds a joint named 'base'. Rename this one.")
+        raise fault(joints["base"], "floating=True adds a joint named 'base'. Rename this one.")
     for name, joint in joints.items():
         if joint.get("type") == "floating" and _end(joint, "parent") == root and body.mass == 0:
-            raise _fault(joint, f"the robot already floats, on {name!r}. Use floating=False.")
+            raise fault(joint, f"the robot already floats, on {name!r}. Use floating=False.")
 
 
 def _check_mimics(model: Model, joints: dict[str, Element]) -> None:
@@ -241,15 +240,15 @@ def _check_mimics(model: Model, joints: dict[str, Element]) -> None:
         leaders[name] = leader = _text(mimic, "joint")
         if leader not in joints:
             cause = f"{name!r} mimics {leader!r}, which is not a joint."
-            raise _fault(mimic, cause + did_you_mean(leader, joints))
+            raise fault(mimic, cause + did_you_mean(leader, joints))
         if not all(isinstance(model[j], OneAxisJoint) for j in (name, leader)):
-            raise _fault(
+            raise fault(
                 mimic,
                 f"{name!r} mimics {leader!r}, so both must be revolute, continuous or prismatic. "
                 "Change them, or pass mimic=False.",
             )
     if ring := _ring(leaders):
-        raise _fault(
+        raise fault(
             joints[ring[0]], f"the joints {listed(ring)} mimic in a cycle. Leave one of them free."
         )
 
@@ -289,13 +288,13 @@ def _end(joint: Element, role: str) -> str:
 def _child(element: Element, tag: str) -> Element:
     child = element.find(tag)
     if child is None:
-        raise _fault(element, f"this <{element.tag}> has no <{tag}>. Add it.")
+        raise fault(element, f"this <{element.tag}> has no <{tag}>. Add it.")
     return child
 
 
 def _text(element: Element, key: str) -> str:
     if not element.get(key, "").strip():
-        raise _fault(element, f"this <{element.tag}> has no {key}. Add it.")
+        raise fault(element, f"this <{element.tag}> has no {key}. Add it.")
     return element.attrib[key]
 
 
@@ -315,20 +314,7 @@ def _numbers(element: Element | None, key: str, default: tuple[float, ...]) -> t
         values = []
     if len(values) != len(default) or not all(map(math.isfinite, values)):
         count = "three finite numbers between spaces" if default[1:] else "a finite number"
-        raise _fault(
+        raise fault(
             element, f"the {key} of <{element.tag}> is {text!r}. Write {count}, such as 0.5."
         )
     return tuple(int(x) if x.is_integer() and abs(x) < 1e6 else x for x in values)
-
-
-def _fault(element: Element, cause: str) -> FileError:
-    return FileError(f"{place(element)}: {cause}")
-
-
-@contextmanager
-def _blaming(element: Element) -> Iterator[None]:
-    """Report a part that the model refuses at its line in the file."""
-    try:
-        yield
-    except ModelError as error:
-        raise _fault(element, " ".join(str(error).splitlines())) from None

@@ -1,12 +1,14 @@
 """XML files as element trees whose elements know their file and line."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import cast
 from xml.etree.ElementTree import Element, TreeBuilder
 from xml.parsers import expat
 
-from eomgen.errors import FileError
+from eomgen.errors import FileError, ModelError
 from eomgen.files import PathLike
 
 
@@ -47,3 +49,16 @@ def read_xml(path: PathLike) -> Element:
 def place(element: Element) -> str:
     """Return "'file', line N" for an element from `read_xml`, to start a message with."""
     return element.place if isinstance(element, _Located) else f"<{element.tag}>"
+
+
+def fault(element: Element, cause: str) -> FileError:
+    return FileError(f"{place(element)}: {cause}")
+
+
+@contextmanager
+def blaming(element: Element) -> Iterator[None]:
+    """Put the file and line before whatever the model finds wrong with an element."""
+    try:
+        yield
+    except ModelError as error:
+        raise fault(element, " ".join(str(error).splitlines())) from None
