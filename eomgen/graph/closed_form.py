@@ -1,8 +1,6 @@
 """Closed forms in SymPy: the canonical form, collected and factored in the shortest way found."""
 
-from collections import defaultdict
-from collections.abc import Hashable, Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
 from fractions import Fraction
 
 import sympy as sp
@@ -11,13 +9,13 @@ from eomgen.errors import LimitError
 from eomgen.graph.factoring import Factoring, Kind, Term, number_cost
 from eomgen.graph.lifting import lift_number, lift_operation
 from eomgen.graph.nodes import Node, Scalar
-from eomgen.graph.polynomial import Expansion, Polynomial, unpack
+from eomgen.graph.noise import QuietExpansion
+from eomgen.graph.polynomial import Polynomial, unpack
 from eomgen.graph.products import Products, angles_in, separable
 
 MAX_TERMS = 20_000  # Multiplied out: in the results together, and in any one value on the way.
 WORK_PER_TERM = 150  # About a second in all.
 LENGTH_PER_TERM = 2
-NOISE = 2e-15
 
 ORDERS = (
     (Kind.OUTER, Kind.WAVE),
@@ -30,7 +28,7 @@ def closed_forms(
     values: Sequence[Scalar], outer: Sequence[Node], max_terms: int = MAX_TERMS
 ) -> list[sp.Expr]:
     """Return each value as an expression, collected by `outer` and by sines and cosines."""
-    expansion = Expansion(WORK_PER_TERM * max_terms, max_terms)
+    expansion = QuietExpansion(WORK_PER_TERM * max_terms, max_terms)
     writer = _Writer(expansion, outer)
     try:
         polynomials = expansion.each(values)
@@ -56,7 +54,7 @@ def closed_forms(
 
 
 class _Writer:
-    def __init__(self, expansion: Expansion, outer: Sequence[Node]) -> None:
+    def __init__(self, expansion: QuietExpansion, outer: Sequence[Node]) -> None:
         self.expansion = expansion
         self.outer = set(outer)
         self.products = Products(expansion)
@@ -72,11 +70,12 @@ class _Writer:
         Waves suit turns about parallel axes, and products of sines and cosines suit the rest. The
         mixed form splits off only the angles that shorten it.
         """
-        p = self._quiet(self.products.cancelled(p))
-        split, angles = self.products.split, separable(p)
+        split, quiet = self.products.split, self.expansion.quiet
+        p = quiet(self.products.cancelled(p))
+        angles = separable(p)
         mixed = p
         for angle in angles:
-            mixed = min(self._quiet(split(mixed, angle)), mixed, key=len)
+            mixed = min(quiet(split(mixed, angle)), mixed, key=len)
         forms = [p]
         if mixed is not p:
             forms.append(self.products.with_squared_sines(mixed))
@@ -86,32 +85,9 @@ class _Writer:
                 if len(mixed) > 2 * len(p):
                     break
             else:
-                forms.append(self.products.with_squared_sines(self._quiet(mixed)))
+                forms.append(self.products.with_squared_sines(quiet(mixed)))
         forms.sort(key=len)
         return [form for form in forms if len(form) <= 1.3 * len(forms[0])]
-
-    def _quiet(self, p: Polynomial) -> Polynomial:
-        """Drop floats that are rounding errors beside a term that differs only in its waves."""
-        if not any(type(c) is float for terms in p.waves.values() for c in terms.values()):
-            return p
-        self.expansion.spend(4 * len(p))
-        atoms, largest = self.expansion.atoms, defaultdict[Hashable, float](float)
-        kinds = {
-            monomial: tuple(x for x in unpack(monomial) if atoms[x[0]].op not in ("sin", "cos"))
-            for monomial in set().union(*p.waves.values())
-        }
-        for terms in p.waves.values():
-            for monomial, c in terms.items():
-                largest[kinds[monomial]] = max(largest[kinds[monomial]], abs(c))
-        waves = {
-            wave: {
-                monomial: c
-                for monomial, c in terms.items()
-                if type(c) is not float or abs(c) > NOISE * largest[kinds[monomial]]
-            }
-            for wave, terms in p.waves.items()
-        }
-        return replace(p, waves={wave: terms for wave, terms in waves.items() if terms})
 
     def shortest(self, forms: list[Polynomial]) -> list[Term]:
         return min((c for p in forms for c in self._collections(p)), key=self.factoring.cost)

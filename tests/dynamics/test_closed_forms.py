@@ -154,6 +154,20 @@ def test_floats_print_without_noise():
     assert str([*eom.mass_matrix, *eom.forcing]) == "[0.320000000000000, -1.962*cos(q(t))]"
 
 
+@pytest.mark.parametrize("method", ["newton-euler", "lagrange"])
+def test_terms_that_cancel_leave_no_noise(shared, method):
+    eom = eg.derive(eg.load_osim(shared / "biomech/opensim/arm26/arm26.osim"), method)
+    # A turn about a fixed axis puts no centrifugal moment on that axis.
+    assert eom.forcing[0].diff(eom.u[0], 2) == 0
+    for matrix in (eom.mass_matrix, eom.forcing, eom.coriolis_matrix):
+        assert min(map(abs, matrix.atoms(sp.Float))) > 1e-12
+
+
+def test_a_small_difference_of_large_floats_is_kept():
+    small = sp.Add(1e8 * a + 0.5 * a, -1e8 * sp.UnevaluatedExpr(a), evaluate=False)
+    assert closed(small**2 * cos(b)) == 0.25 * a**2 * cos(b)
+
+
 def test_a_small_term_of_another_kind_is_kept():
     assert closed(1e-20 * a * cos(b) + 3.5 * c) == 1e-20 * a * cos(b) + 3.5 * c
 
