@@ -14,6 +14,7 @@ from eomgen.errors import ModelError, did_you_mean
 from eomgen.graph.derivatives import Tangent
 from eomgen.graph.lowering import Lowering
 from eomgen.graph.nodes import Node, Scalar
+from eomgen.graph.passes import Substitution
 from eomgen.model.bodies import Frame
 from eomgen.model.constraints import closure
 from eomgen.model.parts import Part
@@ -58,15 +59,15 @@ class Motion:
         if e in self.variables.of:
             return self.variables.of[e]
         if isinstance(e, Measure):
-            if e.args[1:] != (t,):
-                raise ModelError(
-                    f"A substitution was made in {e}, which hides its coordinates and time. "
-                    "Resolve it with closed_form() first."
-                )
             reading = e.reading
-            return self._differentiate(
-                self._measure(reading.quantity)[reading.index or 0], reading.by
-            )
+            value = self._measure(reading.quantity)[reading.index or 0]
+            value = self._differentiate(value, reading.by)
+            if e.args[1:] != (t,) or any(self._depends(value, x) for x in reading.replaced):
+                raise ModelError(
+                    f"A substitution was made in {e}, which hides its coordinates, parameters and "
+                    "time. Resolve it with closed_form() first."
+                )
+            return value
         if isinstance(e, sp.Derivative):
             return self._differentiate(self.lower(e.expr), e.variables)
         if joint := self.layout.owner.get(e):
@@ -105,13 +106,21 @@ class Motion:
             )
         return found
 
+    def _depends(self, value: Scalar, symbol: sp.Expr) -> bool:
+        variable = self.variables.of.get(symbol)
+        if type(variable) is Node and variable.op == "var":
+            return Substitution({variable: self.geometry.graph.variable()})(value) is not value
+        return variable is not None
+
     def _differentiate(self, value: Scalar, by: Sequence[sp.Expr]) -> Scalar:
         for symbol in by:
+            if symbol.is_Symbol and symbol.name not in map(name_of, self.variables.of):
+                return 0  # A constant that the model lacks.
             variable = self.variables.of.get(symbol)
             if type(variable) is not Node or variable.data != symbol:
                 raise ModelError(
                     f"Nothing can be differentiated by {name_of(symbol)!r}, which is not free. "
-                    "Use one of the model's own coordinates or speeds."
+                    "Use one of the model's own coordinates, speeds or parameters."
                 )
             value = self.rate(value) if symbol == t else Tangent({variable: 1})(value)
         return value

@@ -35,7 +35,7 @@ class Quantity:
         """Return some of the quantity's components, row by row."""
         indices = range(start, start + rows * columns)
         entries = [Measure(Payload(Reading(self, index)), t) for index in indices]
-        return sp.ImmutableMatrix(rows, columns, entries)
+        return Measures(rows, columns, entries)
 
 
 @dataclass(frozen=True)
@@ -46,6 +46,7 @@ class Reading:
     index: int | None = None
     by: tuple[sp.Expr, ...] = ()
     varied: sp.Expr | None = None
+    replaced: frozenset[sp.Expr] = frozenset()  # What `subs` looked for, and could not reach.
 
     def __str__(self) -> str:
         component = "" if self.index is None else f"[{self.index}]"
@@ -81,11 +82,24 @@ class Measure(sp.Expr):  # type: ignore[misc]
                 return Measure(Payload(replace(self.reading, varied=old)), self.args[1], new), True
         return super()._xreplace(rule)
 
+    def _with(self, **changes: Any) -> Measure:
+        return Measure(Payload(replace(self.reading, **changes)), *self.args[1:])
+
+    def _eval_subs(self, old: sp.Expr, new: sp.Expr) -> sp.Expr | None:
+        if _is_parameter(old) or isinstance(old, AppliedUndef | sp.Derivative):
+            return self._with(replaced=self.reading.replaced | {old})
+        return None
+
+    def diff(self, *symbols: Any, **options: Any) -> Any:
+        found = _by_parameters(self, symbols)
+        return super().diff(*symbols, **options) if found is None else found
+
     def _eval_derivative(self, symbol: sp.Expr) -> sp.Expr:
         if symbol not in self.args[1:]:
             return sp.S.Zero
-        by = (*self.reading.by, t if symbol == self.args[1] else self.reading.varied)
-        return Measure(Payload(replace(self.reading, by=by)), *self.args[1:])
+        return self._with(
+            by=(*self.reading.by, t if symbol == self.args[1] else self.reading.varied)
+        )
 
     def _eval_is_polynomial(self, symbols: Any) -> bool | None:
         return None if self.free_symbols & set(symbols) else True
@@ -102,6 +116,37 @@ class Measure(sp.Expr):  # type: ignore[misc]
     def _latex(self, printer: Any) -> str:
         text = "".join(c if c.isalnum() or c in "()[],.-*/ " else " " for c in str(self.reading))
         return rf"\text{{{text}}}"
+
+
+class Measures(sp.ImmutableDenseMatrix):  # type: ignore[misc]
+    """A matrix that holds measures, and so may depend on parameters that it does not show."""
+
+    def diff(self, *symbols: Any, **options: Any) -> Any:
+        found = _by_parameters(self, symbols)
+        return super().diff(*symbols, **options) if found is None else found
+
+
+def _is_parameter(x: Any) -> bool:
+    return type(x) is sp.Symbol and x != t
+
+
+def _by_parameters(e: Any, symbols: tuple[Any, ...]) -> Any:
+    """Differentiate by the chain rule, or return None if no parameter is among `symbols`.
+
+    SymPy answers zero for a symbol that it does not see, without asking the measures.
+    """
+    variables = getattr(sp.Derivative(t, *symbols), "variable_count", ()) if symbols else ()
+    if not any(_is_parameter(x) for x, _ in variables):
+        return None
+    for x in (x for x, count in variables for _ in range(count)):
+        if not _is_parameter(x):
+            e = e.diff(x)
+            continue
+        step = sp.Dummy(real=True)
+        moved = {m: m + step * m._with(by=(*m.reading.by, x)) for m in e.atoms(Measure)}
+        e = e.xreplace({x: x + step, **moved}).diff(step).xreplace({step: sp.S.Zero})
+        e = Measures(e) if e.is_Matrix else e
+    return e
 
 
 class Jacobian(sp.MatrixExpr):  # type: ignore[misc]

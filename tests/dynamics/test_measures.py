@@ -199,6 +199,26 @@ def test_a_resultant_on_a_moving_body(closed):
         form(measure.resultant(spring).force)
 
 
+def test_differentiating_measures_by_parameters(closed):
+    form, r = closed(pin), measure.position(pin.child.body.center)
+    assert_same(form(r.diff(l)), place.diff(l))
+    assert_same(form(r[0].diff(l, q)), place[0].diff(l, q))
+    assert_same(form(r.diff(t, l, t)), place.diff(t, l, t))
+    assert_same(form((r * r[0] * l).diff(l, 2)), (place * place[0] * l).diff(l, 2))
+    assert_same(form(r.jacobian([l, m])), place.jacobian([l, m]))
+    assert_same(form(measure.kinetic_energy().diff(m)), l**2 * w**2 / 2)
+    k = sp.Symbol("k")
+    assert_same(form((k * r[0]).diff(k)), place[0])
+
+
+def test_a_substitution_that_a_measure_hides_is_refused(closed):
+    form, r, k = closed(pin), measure.position(pin.child.body.center), sp.Symbol("k")
+    for symbol in (l, q):
+        with pytest.raises(ModelError, match="substitution"):
+            form((2 * r).subs(symbol, 1))
+    assert_same(form((k * m * r).subs({k: 2, m: 3})), 6 * place)
+
+
 def test_differentiating_measures(closed):
     form, r = closed(pin), measure.position(bob.center)
     assert_same(form(r.diff(t, 2)), place.diff(t, 2))
