@@ -1,7 +1,7 @@
 """Writing users' files whole or not at all."""
 
 import os
-import secrets
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,19 +13,16 @@ PathLike = str | os.PathLike[str]
 
 @contextmanager
 def replacing(path: PathLike) -> Iterator[Path]:
-    """Yield a scratch path with the same suffix, which becomes `path` if the block succeeds."""
+    """Yield a scratch path with the same name, which becomes `path` if the block succeeds."""
     given = Path(path)
     try:
         if given.exists() and not given.is_file():  # A pipe or device must not be renamed over.
             yield given
             return
         target = given.resolve()
-        scratch = target.with_name(f".{secrets.token_hex(8)}{given.suffix}")
-        try:
-            yield scratch
+        with tempfile.TemporaryDirectory(prefix=".", dir=target.parent) as folder:
+            yield (scratch := Path(folder, given.name))
             scratch.replace(target)
-        finally:
-            scratch.unlink(missing_ok=True)
     except OSError as error:
         raise FileError(
             f"Cannot write {os.fspath(path)!r}: {error.strerror or error}. "

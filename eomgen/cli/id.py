@@ -1,19 +1,11 @@
 """Inverse dynamics: find the joint moments that produce a motion under measured loads."""
 
-from __future__ import annotations
-
 import argparse
-import math
-from pathlib import Path
-from typing import TYPE_CHECKING
 
 import eomgen as eg
 from eomgen.cli import trials
-from eomgen.errors import FileError, listed, warn
-from eomgen.files import replacing
-
-if TYPE_CHECKING:
-    from eomgen.formats.series import TimeSeries
+from eomgen.cli.outputs import together
+from eomgen.errors import warn
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
@@ -29,17 +21,22 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> None:
     import numpy as np
 
-    trials.check_outputs(options, options.output, options.reactions, options.power, options.plot)
+    paths = trials.outputs(options, "reactions", "power", "plot")
+    if options.plot is not None:
+        from eomgen.display.figures import check_picture
+
+        check_picture(options.plot)
     model = trials.load_subject(options)
     loads = eg.biomech.inverse_dynamics(model, **trials.load_trial(options, model))
     forces = loads.generalized_forces
-    if options.plot:
-        _plot(options.plot, forces)
-    trials.write_series(options.output, forces)
-    if options.reactions:
-        trials.write_series(options.reactions, loads.reactions(options.axes))
-    if options.power:
-        trials.write_series(options.power, loads.power)
+    with together(paths) as files:
+        if "--plot" in files:
+            eg.plot(forces, files["--plot"])
+        trials.write_series(files["-o"], forces)
+        if "--reactions" in files:
+            trials.write_series(files["--reactions"], loads.reactions(options.axes))
+        if "--power" in files:
+            trials.write_series(files["--power"], loads.power)
 
     time, values = forces.time, forces.stack()
     if gaps := np.isnan(values).any(axis=1).sum():
@@ -50,22 +47,3 @@ def run(options: argparse.Namespace) -> None:
     )
     for name, low, high in zip(forces, np.fmin.reduce(values), np.fmax.reduce(values), strict=True):
         print(f"{name:{width}}{low:10.1f}{high:10.1f}  {forces.units[name]}")
-
-
-def _plot(path: str, series: TimeSeries) -> None:
-    from matplotlib.figure import Figure
-
-    columns = min(4, len(series))
-    rows = math.ceil(len(series) / columns)
-    figure = Figure(figsize=(3.2 * columns, 0.4 + 1.9 * rows), layout="constrained")
-    formats = figure.canvas.get_supported_filetypes()
-    if Path(path).suffix.lower()[1:] not in formats:
-        raise FileError(f"Cannot draw to {path!r}. End its name in one of {listed(formats)}.")
-    for i, name in enumerate(series):
-        axes = figure.add_subplot(rows, columns, i + 1, ylabel=series.units[name].replace("*", "·"))
-        axes.axhline(0, color="0.8", linewidth=0.8)
-        axes.plot(series.time, series[name])
-        axes.set_title(name, fontsize="medium", parse_math=False)
-    figure.supxlabel("time (s)", fontsize="medium")
-    with replacing(path) as scratch:
-        figure.savefig(scratch)

@@ -4,6 +4,7 @@ import argparse
 
 import eomgen as eg
 from eomgen.cli import trials
+from eomgen.cli.outputs import together
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
@@ -19,7 +20,7 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> None:
     import numpy as np
 
-    trials.check_outputs(options, options.output, options.errors)
+    paths = trials.outputs(options, "errors")
     setup = None if options.setup is None else eg.biomech.read_ik_setup(options.setup)
     model = trials.load_subject(options)
     markers = trials.read_markers(options.markers, model, options)
@@ -29,9 +30,11 @@ def run(options: argparse.Namespace) -> None:
     fit = eg.biomech.inverse_kinematics(model, markers, setup, time_range=span)
 
     time, errors = fit.motion.time, fit.errors.stack()
-    trials.write_series(options.output, fit.motion, degrees=True)
-    if options.errors:
-        trials.write_series(options.errors, fit.errors.with_channels({**fit.summary, **fit.errors}))
+    with together(paths) as files:
+        trials.write_series(files["-o"], fit.motion, degrees=True)
+        if "--errors" in files:
+            table = fit.errors.with_channels({**fit.summary, **fit.errors})
+            trials.write_series(files["--errors"], table)
     frame, marker = np.unravel_index(np.nanargmax(errors), errors.shape)
     print(
         f"Fitted {len(fit.errors)} markers in {len(time)} frames, {time[0]:g} to {time[-1]:g} s.\n"

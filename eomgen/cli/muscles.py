@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import eomgen as eg
 from eomgen.cli import trials
+from eomgen.cli.outputs import together
 from eomgen.errors import listed, warn
 
 if TYPE_CHECKING:
@@ -31,19 +32,20 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
-    trials.check_outputs(options, options.output, options.forces, options.contact)
+    paths = trials.outputs(options, "forces", "contact")
     model = trials.load_subject(options, muscles=True)
     chosen = {k: getattr(options, k) for k in ("ideal", "passive", "reserves", "residuals")}
     result = eg.biomech.static_optimization(model, **trials.load_trial(options, model), **chosen)
     activations, forces, reserves = result.activations, result.forces, result.reserves
     use = result.reserve_use
     levels = {name: x / use[name].strength for name, x in reserves.items() if use[name].strength}
-    trials.write_series(options.output, activations.with_channels({**activations, **levels}, "1"))
-    if options.forces:
-        units = forces.units | reserves.units
-        trials.write_series(options.forces, forces.with_channels({**forces, **reserves}, units))
-    if options.contact:
-        trials.write_series(options.contact, result.contact(options.axes))
+    with together(paths) as files:
+        trials.write_series(files["-o"], activations.with_channels({**activations, **levels}, "1"))
+        if "--forces" in files:
+            table = forces.with_channels({**forces, **reserves}, forces.units | reserves.units)
+            trials.write_series(files["--forces"], table)
+        if "--contact" in files:
+            trials.write_series(files["--contact"], result.contact(options.axes))
     _summarise(result)
 
 

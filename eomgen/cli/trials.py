@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import eomgen as eg
+from eomgen.cli.outputs import check_outputs
 from eomgen.cli.source import add_model, load_model
 from eomgen.errors import ArgumentError, FileError, did_you_mean, listed, warn
 
@@ -182,22 +183,22 @@ def _nearest_axis(direction: Any) -> str:
     return AXES[lengths.index(max(lengths))]
 
 
-def check_outputs(options: argparse.Namespace, *outputs: str | None) -> None:
-    """Refuse to write one file twice, or over one that is being read."""
-    read = (
-        getattr(options, k, None)
-        for k in ("model", "markers", "motion", "loads", "static", "setup")
-    )
-    taken = {Path(path).resolve() for path in read if path}
-    for path in filter(None, outputs):
-        if Path(path).resolve() in taken:
-            raise FileError(f"{path!r} is named twice, and would be overwritten. Choose another.")
-        taken.add(Path(path).resolve())
+def outputs(options: argparse.Namespace, *names: str) -> dict[str, str | None]:
+    """Return the paths of -o and the options in `names`, once they are known to be writable."""
+    paths = {"-o": options.output, **{f"--{name}": getattr(options, name) for name in names}}
+    read = ("model", "markers", "motion", "loads", "static", "setup")
+    sources = [path for name in read if (path := getattr(options, name, None))]
+    if _suffix(getattr(options, "loads", None) or "") == ".xml":
+        from eomgen.formats.loads import data_files
+
+        sources += map(str, data_files(options.loads))
+    check_outputs(paths, *sources)
+    return paths
 
 
-def write_series(path: str, series: TimeSeries, degrees: bool = False) -> None:
+def write_series(path: Path, series: TimeSeries, degrees: bool = False) -> None:
     """Write a CSV file, in SI units, or else one for OpenSim."""
-    if _suffix(path) == ".csv":
+    if path.suffix.lower() == ".csv":
         eg.biomech.write_csv(path, series)
     else:
         eg.biomech.write_mot(path, series, degrees=degrees)

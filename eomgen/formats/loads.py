@@ -108,6 +108,13 @@ def read_external_loads(path: PathLike) -> list[ExternalLoad]:
     return loads
 
 
+def data_files(path: PathLike) -> list[Path]:
+    """Return the files that an ExternalLoads file names."""
+    root = section(path, "ExternalLoads")
+    named = (file_of(x, tag, path) for x in root.iter() for tag in ("datafile", "data_source_name"))
+    return [file for file in named if file]
+
+
 def _load(element: Element, table: TimeSeries, source: Path) -> ExternalLoad:
     name, body = element.get("name", "").strip(), text_of(element, "applied_to_body")
     vectors = {

@@ -35,6 +35,7 @@ def test_a_leg_held_out_in_a_z_up_laboratory(capsys, tmp_path):
 
     assert run("ik", "planar_leg", "markers.csv", *axes, "-o", "q.mot", "--errors", "e.csv") == 0
     assert "4 markers in 21 frames" in capsys.readouterr().out
+    assert (tmp_path / "q.mot").read_text().startswith("q.mot\n")
     assert np.allclose(bm.read_mot("q.mot").stack(STILL), POSE.stack(), atol=1e-6)
     assert bm.read_table("e.csv")["toe"].max() < 1e-6
 
@@ -59,13 +60,16 @@ def test_a_leg_held_out_in_a_z_up_laboratory(capsys, tmp_path):
     [
         ("ik lower_body markers.trc -o out.mot", "No marker matches"),
         ("ik planar_leg absent.trc -o out.mot", "Cannot read 'absent.trc'"),
-        ("ik planar_leg markers.trc -o markers.trc", "would be overwritten"),
+        ("ik planar_leg markers.trc -o markers.trc", "would overwrite"),
+        ("id planar_leg q.mot -o late.mot --loads late.xml", "would overwrite"),
+        ("id planar_leg q.mot -o out.mot --power absent/p.sto", "Cannot write"),
+        ("ik planar_leg markers.trc -o out.mot --errors .", "is a folder"),
         ("ik planar_leg markers.trc -o out.mot --up z --forward z", "Change one"),
         ("id planar_leg q.mot -o out.mot --loads late.xml", "overlap"),
         ("id planar_leg q.mot -o out.mot --loads late.mot", "ExternalLoads .xml"),
         ("id planar_leg q.mot -o out.mot --zero 0 1", "C3D"),
         ("id planar_leg q.mot -o out.mot --cutoff 15", "half the sampling rate"),
-        ("id planar_leg q.mot -o out.mot --plot out.doc", "Cannot draw"),
+        ("id planar_leg q.mot -o out.mot --plot out.doc", "no picture format"),
         ("id lower_body q.mot -o out.mot", "No column matches"),
     ],
 )
