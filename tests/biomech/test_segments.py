@@ -30,6 +30,35 @@ def test_the_parts_make_a_whole(sex):
         assert other == pytest.approx(astuple(segment(name))[3:-1], rel=0.02)
 
 
+@pytest.mark.parametrize("sex", ["female", "male"])
+@pytest.mark.parametrize(
+    ("name", "choices"),
+    [
+        ("head", "VERT-CERV"),
+        ("trunk", "CERV-MIDH MIDS-MIDH"),
+        ("upper_trunk", "CERV-XYPH"),
+        ("forearm", "EJC-STYL"),
+        ("hand", "WJC-DAC3 STYL-DAC3 STYL-MET3"),
+        ("shank", "KJC-LMAL KJC-SPHY"),
+    ],
+)
+def test_other_landmarks_leave_the_mass_centre_in_place(sex, name, choices):
+    def reaches(ends):
+        segment = de_leva(name, 1, sex=sex, height=1.74, ends=ends)
+        distances = segment.com, segment.length - segment.com
+        return zip(segment.ends.split("-"), distances, strict=True)
+
+    known = dict(reaches(None))
+    for ends in choices.split():
+        for landmark, distance in reaches(ends):
+            assert known.setdefault(landmark, distance) == pytest.approx(distance, abs=1.5e-4)
+
+
+def test_dempsters_trunk_segments_meet_end_to_end():
+    abdomen, pelvis = (dempster(x, 1, length=1).ends.split("-") for x in ("abdomen", "pelvis"))
+    assert abdomen == ["T12L1", pelvis[0]]
+
+
 def test_against_a_transcription(shared):
     folder = shared / "biomech/anthropometry"
     for row in csv.DictReader((folder / "de_leva_1996.csv").read_text().splitlines()):
