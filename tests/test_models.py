@@ -1,4 +1,6 @@
 import importlib
+import re
+from pathlib import Path
 
 import pytest
 
@@ -15,6 +17,11 @@ def test_a_bundled_model_is_described_and_ready_to_run(name):
     layout = Layout(model)
     assert set(map(name_of, model.values)) == set(map(name_of, layout.parameters))
     assert set(map(name_of, model.initial)) <= set(map(name_of, [*layout.q, *layout.u, *layout.z]))
+
+
+def test_the_manual_lists_every_bundled_model():
+    page = (Path(__file__).parents[1] / "docs/models.md").read_text(encoding="utf-8")
+    assert sorted(re.findall(r"^\| `(\w+)` \|", page, re.MULTILINE)) == sorted(eg.models.names())
 
 
 def test_changing_a_loaded_model_leaves_the_bundled_one_alone():
