@@ -96,7 +96,7 @@ class _Long:
         self._tables: list[str] = []
 
     def source(self) -> str:
-        lines = []
+        lines: list[str] = []
         for calls, others in self._stages():
             lines += map(self._call, calls)
             lines += [self._sweep(others)] if others else []
