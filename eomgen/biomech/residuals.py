@@ -26,7 +26,7 @@ from eomgen.graph.nodes import Scalar
 from eomgen.model.bodies import Body
 from eomgen.model.model import Model
 
-MAX_UNKNOWNS = 3000
+MAX_UNKNOWNS = 2000  # The work grows with the cube of their number.
 _RESTRAINT = 0.3  # Every change of one kind at its limit costs as much as this share of residual.
 _ITERATIONS = 12
 

@@ -33,19 +33,22 @@ def _standard(name: str, slopes: Callable[..., Sequence[Any]], parity: int = 0) 
 
 
 def _comparison(value: Callable[[Any, Any], bool], relation: Callable[..., Any]) -> Function:
-    return Function(
-        lambda a, b: int(value(a, b)), lambda a, b: sp.Piecewise((1, relation(a, b)), (0, True))
-    )
+    def symbolic(*sides: sp.Expr) -> sp.Expr:
+        # SymPy would take a Piecewise out of a condition by solving it, which can take minutes.
+        holds = _condition(sp.Tuple(*sides), lambda pair: relation(*pair))
+        return sp.Piecewise((1, holds), (0, True))
+
+    return Function(lambda a, b: int(value(a, b)), symbolic)
 
 
-def _condition(flag: sp.Expr) -> Any:
+def _condition(flag: sp.Expr, holds: Callable[[Any], Any] = lambda x: sp.Ne(x, 0)) -> Any:
     """Turn arithmetic on comparisons, worth 1 or 0, back into logic."""
     first = next((e for e in sp.preorder_traversal(flag) if isinstance(e, sp.Piecewise)), None)
     if first is None:
-        return sp.Ne(flag, 0)
+        return holds(flag)
     value, test = first.args[0]
-    yes = _condition(flag.xreplace({first: value}))
-    no = _condition(flag.xreplace({first: sp.Piecewise(*first.args[1:])}))
+    yes = _condition(flag.xreplace({first: value}), holds)
+    no = _condition(flag.xreplace({first: sp.Piecewise(*first.args[1:])}), holds)
     if yes == no:
         return yes
     if sp.true in (yes, no):

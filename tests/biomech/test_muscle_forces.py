@@ -167,7 +167,7 @@ def test_the_command_against_opensims_files(folder, tmp_path, monkeypatch, capsy
     assert 2 < np.linalg.norm(hip, axis=1).max() / (72.6 * 9.81) < 6
 
 
-def test_the_command_on_a_script(tmp_path, monkeypatch, capsys):
+def test_the_command_writes_muscles_and_then_reserves(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("eomgen.cli.trials.load_model", lambda options, muscles: forearm())
     bm.write_mot("q.mot", LEVEL)

@@ -57,6 +57,18 @@ def test_sampled_control_of_one_joint_leaves_the_other_free():
         control(1.1, run.y[-1])
 
 
+def test_a_closed_loop_is_driven_by_its_crank():
+    bar, tip = eg.Body("bar", 1, (0, -0.15, 0), 0.01), FORE.at(0, -0.3)
+    pivot = eg.Revolute("pivot", eg.ground.at(0.3), bar, "z")
+    loop = eg.Revolute("pin", tip, bar.at(0, -0.3), "z", closes_loop=True)
+    model = eg.Model("parallelogram", (0, -9.81, 0), initial={"elbow": 1.4, "pivot": 0.2})
+    model.add(SHOULDER, ELBOW, pivot, loop, eg.Actuator("a", SHOULDER))
+    dyn = eg.compile(model, backend="numpy")
+    control = bm.computed_torque(dyn, {"shoulder": 0.2 + eg.t**2})
+    run = eg.simulate(dyn, (0, 0.5), control.start(), control, **QUICK)
+    assert np.allclose(run["pivot"], 0.2 + run.t**2, atol=1e-5)
+
+
 def test_an_attitude_is_tracked_through_its_quaternion():
     body, torques = eg.Body("body", 1, inertia=(1, 2, 2.5)), [eg.Input(x) for x in "abc"]
     model = eg.Model("top")

@@ -42,6 +42,17 @@ def test_hills_hyperbola_and_pennation(backend):
     assert np.allclose(read(0, [x, 0], [7])[0], 200 * np.cos(0.5))  # Activation stops at 1.
 
 
+def test_the_closed_form_of_a_wrapped_muscle_has_the_compiled_values():
+    """Its conditions compare Piecewise values, which SymPy must not be left to solve."""
+    path = eg.Path(eg.ground.at(0, 0.03), MASS, over=eg.WrapSphere(eg.ground.at(0.15), 0.016))
+    eom = eg.derive(model_of(eg.Muscle("m", path, 100, 0.1, 0.2, activation=1)))
+    assert not eom.forcing.has(sp.ITE)
+    dyn = eg.compile(eom, backend="numpy")
+    for x, v in ((0.1, 0), (0.25, 0.3), (0.34, -0.2)):
+        value = eom.forcing[0].xreplace({SLIDE.u: sp.Float(v), SLIDE.q: sp.Float(x)})
+        assert float(value) == pytest.approx(5 * dyn.forward_dynamics([x], [v])[0])
+
+
 def test_the_damping_at_rest_is_that_of_the_curve():
     dyn = eg.compile(model_of(muscle(activation=1)), backend="numpy")
     assert dyn.jacobian(0, [0.3, 0])[1, 1] == pytest.approx(-100 * (1 + 4) / 5)
