@@ -59,7 +59,7 @@ def regroup_inertias(tree: Tree) -> None:
     for b in reversed(tree.links):
         axis = [*b.freedoms[0].axis.angular] if b.angle is not None else []
         if axis.count(0) == 2:
-            I, along = b.inertia, Vector(*map(abs, axis))
+            I, along = b.inertia, Vector(*(int(a != 0) for a in axis))
             k, across = Z if along.y else IDENTITY.y, IDENTITY - Matrix.outer(along, along)
             shared = Inertia(
                 I.mass, along * along.dot(I.moment), across.scaled(k.dot(I.tensor @ k))

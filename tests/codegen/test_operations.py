@@ -54,6 +54,13 @@ def test_what_depends_only_on_parameters_costs_nothing():
     assert (symbolic < 1.1 * plain).all()
 
 
+def test_a_parameter_may_give_the_sense_of_an_axis():
+    model = eg.Model("pendulum", (0, 0, -10))
+    model.add(eg.Revolute("j", eg.ground, eg.Body("b", 1, (2, 0, 0)), (0, sp.Symbol("side"), 0)))
+    dyn = eg.compile(model, {"side": [3, -3]}, "numpy")
+    assert dyn.forward_dynamics([0], [0])[:, 0] == pytest.approx([5, -5])
+
+
 def test_lean_frames_leave_the_equations_alone():
     """Lagrange's method keeps the bodies' own frames and inertias."""
     model = general_arm(5)
