@@ -205,9 +205,15 @@ def step(d: Derivation, h: Node) -> tuple[list[Scalar], list[Scalar], Scalar]:
     end = Substitution({v.t: v.t + half, **dict(zip(v.q, q, strict=True))})
     _added(contacts, impulses, rate, forces, end)
 
-    midpoint = _moved(d, [half * x for x in v.u])
-    placed = Substitution({v.t: v.t + half, **dict(zip(v.q, midpoint, strict=True))})
+    placed = midpoint(d, h)
     return placed.each([*q, *u, *z]), placed.each(forces.values()), placed(failed + jammed)
+
+
+def midpoint(d: Derivation, h: Node) -> Substitution:
+    """Move t and q to the middle of a step, where its loads and inputs are taken."""
+    v, half = d.variables, HALF * h
+    q = _moved(d, [half * x for x in v.u])
+    return Substitution({v.t: v.t + half, **dict(zip(v.q, q, strict=True))})
 
 
 def impact(d: Derivation, restitution: Sequence[Scalar]) -> tuple[list[Scalar], Scalar]:

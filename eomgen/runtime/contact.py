@@ -19,6 +19,8 @@ from eomgen.model.layout import Layout
 
 if TYPE_CHECKING:
     from eomgen.runtime.dynamics import Dynamics
+    from eomgen.runtime.inputs import Inputs
+    from eomgen.runtime.routine import Routine
 
 OVERLAP = 1e-5  # At the start, the most that passes for rounding.
 
@@ -30,20 +32,41 @@ def step(d: Derivation) -> Program:
     return program(d, "step", "t y inputs forces h", [*y, *forces, failed], h=h)
 
 
-class Stepper:
-    """Takes a state and its contact forces through one step, from Python."""
+def feedback(inputs: Inputs) -> Routine:
+    """The symbolic feedback in the middle of a step, as a function of (t, y, h) at its start."""
 
-    def __init__(self, dynamics: Dynamics, inputs: Callable[[float, Array], Array]) -> None:
+    def build(d: Derivation) -> Program:
+        h = d.graph.variable()
+        return program(d, "feedback", "t y h", stepping.midpoint(d, h).each(inputs.lowered(d)), h=h)
+
+    return inputs.dynamics._routine(build, ("midpoint feedback", *inputs.feedback.items()))
+
+
+def _midpoint(d: Derivation) -> Program:
+    h = d.graph.variable()
+    return program(d, "midpoint", "t y h", stepping.midpoint(d, h).each(d.variables.y), h=h)
+
+
+class Stepper:
+    """Takes a state and its contact forces through one step, from Python.
+
+    Inputs that `follow_state` see the midpoint: taken at the start, a spring's law gains energy.
+    """
+
+    def __init__(
+        self, dynamics: Dynamics, inputs: Callable[[float, Array], Array], follow_state: bool
+    ) -> None:
         dynamics._check_inertia()
         # The sweeps branch on values, which a tracing back end cannot do.
-        self._step = dynamics._routine(
-            step, backend=NUMPY if dynamics._backend.traces else None
-        ).quick
+        backend = NUMPY if dynamics._backend.traces else None
+        self._step = dynamics._routine(step, backend=backend).quick
+        self._middle = dynamics._routine(_midpoint, backend=backend).quick if follow_state else None
         self._inputs, self._size = inputs, len(dynamics.state_names)
 
     def __call__(self, t: float, y: Array, h: float) -> Array:
         state = y[: self._size]
-        result = self._step(t, state, self._inputs(t, state), y[self._size :], h)
+        inputs = self._inputs(t + h / 2, self._middle(t, state, h) if self._middle else state)
+        result = self._step(t, state, inputs, y[self._size :], h)
         if result[-1]:
             raise SolverError(unconverged(t))
         return result[:-1]

@@ -22,7 +22,7 @@ class Event(Named):
     """Happens when `expression` crosses zero: rising if `direction` is 1, falling if -1, or either.
 
     With a `reset`, the run goes on from the state `reset(t, y)`. Otherwise it ends there if the
-    event is `terminal`.
+    event is `terminal`. Events at one instant all happen, with their resets last, one after another.
     """
 
     expression: ScalarLike
@@ -62,13 +62,13 @@ class Watch:
         """Begin from a new state. A value that was just found to be zero is so only to rounding."""
         self._noise[:] = 0
         for i, residual in at_root:
-            self._noise[i] = 4 * abs(residual) + 1e-15
+            self._noise[i] = noise(residual)
         self._sides = np.where(np.abs(values) > self._noise, np.sign(values), 0)
 
     def crossings(
         self, start: float, stop: float, at_stop: Array, values: Callable[[float], Array]
-    ) -> list[tuple[float, int]]:
-        """Return the (time, index) of each event in a step, in order."""
+    ) -> list[tuple[float, list[int]]]:
+        """Return each instant in a step at which events happen, in order, with their indices."""
         found = []
         for i in np.flatnonzero(np.sign(at_stop) != self._sides).tolist():
             begin, side = start, self._sides[i]
@@ -78,7 +78,13 @@ class Watch:
             if crossed and self.events[i].direction in (0, -side):
                 found.append((_root(values, i, begin, stop, side), i))
             self._sides[i] = np.sign(at_stop[i]) if side else 0
-        return sorted(found, key=lambda pair: abs(pair[0] - start))
+        instants: list[tuple[float, list[int]]] = []
+        for t, i in sorted(found, key=lambda pair: abs(pair[0] - start)):
+            rounding = 1e-10 * abs(stop - start) + 1e-15 * abs(t)
+            if not instants or abs(t - instants[-1][0]) > rounding:
+                instants.append((t, []))
+            instants[-1][1].append(i)
+        return [(t, sorted(indices, key=self._turn)) for t, indices in instants]
 
     def note(self, i: int, t: float) -> None:
         """Raise if resets pile up, as a ball's do: it would soon fall through the floor."""
@@ -91,6 +97,10 @@ class Watch:
                 "the run before then, or declare a Contact, which can come to rest."
             )
 
+    def _turn(self, i: int) -> tuple[bool, bool, int]:
+        event = self.events[i]
+        return event.reset is not None, event.reset is None and event.terminal, i
+
     def _departure(
         self, start: float, stop: float, i: Any, values: Callable[[float], Array]
     ) -> tuple[float, float]:
@@ -99,6 +109,11 @@ class Watch:
             if abs(value := values(t)[i]) > self._noise[i]:
                 return t, np.sign(value)
         return stop, 0
+
+
+def noise(residual: float) -> float:
+    """Return how far from zero a value may be and still count as at its root."""
+    return 4 * abs(residual) + 1e-15
 
 
 def _root(

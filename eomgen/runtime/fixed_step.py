@@ -1,5 +1,6 @@
 """The fixed-step methods, behind the interface of SciPy's solvers."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -21,8 +22,9 @@ class FixedStep:
 
     def step(self) -> str | None:
         options, step = self._options, self._options.sense * self._options.dt
-        t = options.start + step * (np.floor((self.t - options.start) / step + 1e-6) + 1)
-        if (self._bound - t) / step < 1e-9:
+        blur = 2 * math.ulp(max(abs(self.t), abs(options.start))) / options.dt  # On a late clock.
+        t = options.start + step * (math.floor((self.t - options.start) / step + 1e-6 + blur) + 1)
+        if (self._bound - t) / step < 1e-9 + blur:
             t, self.status = self._bound, "finished"
         self._t_old, self._y_old = self.t, self.y
         self.t, self.y = float(t), self._advance(float(t) - self.t, float(t))

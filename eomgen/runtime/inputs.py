@@ -112,6 +112,18 @@ class Inputs:
         """The symbolic feedback, as a function of (t, y)."""
         return self.dynamics._routine(self._law, ("feedback", *self.feedback.items()))
 
+    def lowered(self, d: Derivation) -> list[Any]:
+        """Return the symbolic feedback on a derivation's graph."""
+        values = d.lower(
+            [self.feedback.get(i, sp.S.Zero) for i in range(len(self._unit))], "An input"
+        )
+        if d.variables.roles(values) & ~(Role.TIME | Role.PARAMETER | Role.IN_STATE):
+            raise ArgumentError(
+                "An input's expression holds an acceleration, a reaction or another input. "
+                "Write it in t, the state and the parameters."
+            )
+        return values
+
     def knots(self) -> Array:
         """Return the times at which a table's slope changes, which no step should straddle."""
         corners = [np.zeros(0)]
@@ -166,24 +178,13 @@ class Inputs:
                 values = values + sized(value.ravel(), 1, what) * self._unit[i]
         return values
 
-    def _lowered(self, d: Derivation) -> list[Any]:
-        values = d.lower(
-            [self.feedback.get(i, sp.S.Zero) for i in range(len(self._unit))], "An input"
-        )
-        if d.variables.roles(values) & ~(Role.TIME | Role.PARAMETER | Role.IN_STATE):
-            raise ArgumentError(
-                "An input's expression holds an acceleration, a reaction or another input. "
-                "Write it in t, the state and the parameters."
-            )
-        return values
-
     def _law(self, d: Derivation) -> Program:
-        return program(d, "feedback", "t y", self._lowered(d))
+        return program(d, "feedback", "t y", self.lowered(d))
 
     def _gains(self, d: Derivation) -> Program:
         y = d.variables.y
         return program(
-            d, "gains", "t y", flat(jacobian(self._lowered(d), y)), (len(self._unit), len(y))
+            d, "gains", "t y", flat(jacobian(self.lowered(d), y)), (len(self._unit), len(y))
         )
 
 

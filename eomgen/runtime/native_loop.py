@@ -83,12 +83,12 @@ class NativeLoop:
         self._members["h"] = options.dt / 100
 
         dynamics._check_inertia()
-        rates = contact.step if options.method == "contact" else programs.rhs
-        self._routines = {"rates": dynamics._routine(rates)}
+        is_rigid = options.method == "contact"
+        self._routines = {"rates": dynamics._routine(contact.step if is_rigid else programs.rhs)}
         if needs_projection(dynamics):
             self._routines["projection"] = dynamics._routine(programs.projection)
         if inputs.feedback:
-            self._routines["feedback"] = inputs.law
+            self._routines["feedback"] = contact.feedback(inputs) if is_rigid else inputs.law
         native = self._native(self._routines["rates"])
         self._advance = support_library(native.compiler, "integrate", vector).advance
         self._advance.argtypes = [ctypes.c_void_p, *[ctypes.c_int64] * 3]

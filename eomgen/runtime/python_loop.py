@@ -14,7 +14,7 @@ from eomgen.errors import ArgumentError, SolverError
 from eomgen.runtime.arrays import finite, sized
 from eomgen.runtime.assembly import Assembly
 from eomgen.runtime.contact import Stepper
-from eomgen.runtime.events import Occurrence, Watch
+from eomgen.runtime.events import Event, Occurrence, Watch, noise
 from eomgen.runtime.fixed_step import ContactStep, RungeKutta4
 from eomgen.runtime.function import Function
 from eomgen.runtime.inputs import Inputs
@@ -103,10 +103,10 @@ class Loop:
             def state(time: float, dense: Any = dense) -> Any:
                 return dense()(time)
 
-            if options.method == "contact" and before == options.start and self._rows:
-                self._rows[0] = (before, state(before), self._rows[0][2])
-            for root, i in self._crossings(before, t, y, state):
-                if (after := self._happen(root, i, state)) is not False:
+            if options.method == "contact" and before == options.start:
+                self._begin_with(state(before))
+            for root, indices in self._crossings(before, t, y, state):
+                if (after := self._happen(root, indices, state)) is not False:
                     return None if after is None else (root, after)
             self._record(t, y, state)
             if options.method not in FIXED and needs_projection(self.dynamics):
@@ -116,10 +116,17 @@ class Loop:
                     return t, mended
         return bound, y
 
+    def _begin_with(self, y: Array) -> None:
+        """Put in the contact forces at the start, which only the first step finds."""
+        if self._rows:
+            self._rows[0] = (self.options.start, y, self._rows[0][2])
+        if self.options.events and not self._events:
+            self._watch.start(self._values(self.options.start, y))
+
     def _solver(self, t: float, y: Array, bound: float) -> Any:
         options, dynamics = self.options, self.dynamics
         if options.method == "contact":
-            rule = Stepper(dynamics, self._inputs)
+            rule = Stepper(dynamics, self._inputs, self.inputs.follow_state and self._held is None)
             return ContactStep(rule, self._size, options, t, y, bound, self._project)
 
         def rhs(t: float, y: Array) -> Array:
@@ -183,42 +190,57 @@ class Loop:
 
     def _values(self, t: float, y: Array) -> Array:
         state = y[: self._size]
-        return np.asarray(
-            self._signs.with_forces.quick(t, state, self._inputs(t, state), y[self._size :])
-        )
+        values = self._signs.with_forces.quick(t, state, self._inputs(t, state), y[self._size :])
+        if (undefined := np.isnan(values)).any():
+            raise SolverError(
+                f"{self.options.events[undefined.argmax()].title} has no value at t = {t:.9g}, so "
+                "it could be missed. Write it so that it is defined on both sides of its zero."
+            )
+        return np.asarray(values)
 
-    def _crossings(self, before: float, t: float, y: Array, state: Any) -> list[tuple[float, int]]:
+    def _crossings(
+        self, before: float, t: float, y: Array, state: Any
+    ) -> list[tuple[float, list[int]]]:
         if not self.options.events:
             return []
         return self._watch.crossings(
             before, t, self._values(t, y), lambda x: self._values(x, state(x))
         )
 
-    def _happen(self, t: float, i: int, state: Callable[[float], Array]) -> Any:
+    def _happen(self, t: float, indices: list[int], state: Callable[[float], Array]) -> Any:
         """Return the state to go on from, None to end the run, or False to let the step stand."""
-        event, names = self.options.events[i], self.dynamics.state_names
         y = after = self._project(t, state(t))
-        if event.reset is not None:
-            what = f"What the reset of {event.title} returns"
-            new = sized(
-                finite(event.reset(t, y[: self._size].copy()), what), len(names), what, names
+        residuals, resets = self._values(t, y), []
+        for i in indices:
+            event, before = self.options.events[i], after
+            if resets and abs(self._values(t, before)[i]) > noise(residuals[i]):
+                continue  # An earlier reset has moved it off its zero.
+            if event.reset is not None:
+                after = self._reset(event, t, before)
+                resets.append(i)
+            self._events.append(
+                Occurrence(event.name, t, before[: self._size], after[: self._size])
             )
-            if self.dynamics._layout.restraints and (
-                fault := Assembly(self.dynamics, t).refusal(new)
-            ):
-                raise ArgumentError(f"After the reset of {event.title}, {fault}")
-            after = self._project(t, np.append(new, y[self._size :]))
-        self._events.append(Occurrence(event.name, t, y[: self._size], after[: self._size]))
-        if event.reset is None and not event.terminal:
+            if event.reset is None and event.terminal:
+                self._record(t, y, state)
+                if not self._rows or self._rows[-1][0] != t:
+                    self._rows.append((t, y, self._held))
+                return None
+        if not resets:
             return False
         self._record(t, y, state)
-        if event.reset is None:
-            if not self._rows or self._rows[-1][0] != t:
-                self._rows.append((t, y, self._held))
-            return None
         if self.options.t_eval is None:
             self._rows.append((t, after, self._held))
-        self._watch.note(i, t)
-        self._watch.start(self._values(t, after), [(i, self._values(t, y)[i])])
+        for i in resets:
+            self._watch.note(i, t)
+        self._watch.start(self._values(t, after), [(i, residuals[i]) for i in indices])
         self._step_size = None
         return after
+
+    def _reset(self, event: Event, t: float, y: Array) -> Array:
+        assert event.reset is not None
+        what, names = f"What the reset of {event.title} returns", self.dynamics.state_names
+        new = sized(finite(event.reset(t, y[: self._size].copy()), what), len(names), what, names)
+        if self.dynamics._layout.restraints and (fault := Assembly(self.dynamics, t).refusal(new)):
+            raise ArgumentError(f"After the reset of {event.title}, {fault}")
+        return self._project(t, np.append(new, y[self._size :]))

@@ -237,6 +237,33 @@ def test_ensemble_and_events_with_contact():
     )
 
 
+LIFT = eg.Prismatic("z", eg.ground, eg.Body("car", 1), "z")
+
+
+@pytest.mark.parametrize(
+    ("push", "height"),
+    [
+        (-100 * LIFT.q, lambda t: np.cos(10 * t)),
+        (lambda t, y: -100 * y[0], lambda t: np.cos(10 * t)),
+        (([0, 2], [0, 12]), lambda t: 1 + t**3),
+        (6 * eg.t, lambda t: 1 + t**3),
+    ],
+)
+def test_inputs_are_taken_in_the_middle_of_each_step(backend, push, height):
+    model = model_of(LIFT, eg.Limit("pit", LIFT, -2), eg.Actuator("push", LIFT), gravity=(0, 0, 0))
+    run = eg.simulate(eg.compile(model, backend=backend), (0, 2), [1, 0], {"push": push}, dt=1e-3)
+    assert run["z"] == pytest.approx(height(run.t), abs=1e-4)
+
+
+@pytest.mark.parametrize("t_eval", [None, [1.5]])
+def test_a_force_that_is_there_from_the_start_is_no_event(t_eval):
+    pit = eg.Limit("pit", LIFT, 0)
+    model = model_of(LIFT, pit, eg.Actuator("push", LIFT, 10 * eg.t))
+    light = eg.Event("light", pit.effort - 1)
+    run = eg.simulate(model, (0, 2), dt=1e-3, t_eval=t_eval, events=light)
+    assert run.t[-1] == pytest.approx((G - 1) / 10, abs=1e-3)
+
+
 @pytest.mark.parametrize("name", ["rhs", "jacobian"])
 def test_rigid_contact_is_never_ignored(name):
     dyn = eg.compile(eg.models.load("bouncing_ball"), backend="numpy")

@@ -127,6 +127,40 @@ def test_resets(options, direction):
     assert run["x"].min() > -1e-12
 
 
+@pytest.mark.parametrize("options", METHODS)
+@pytest.mark.parametrize("height", [0.7, 1, 1.1])
+def test_events_at_one_instant_all_happen(options, height):
+    slides = [eg.Prismatic(name, eg.ground, eg.Body(f"{name} ball", 1), "x") for name in "ab"]
+    model = eg.Model("twins", (-2, 0, 0))
+    model.add(*slides)
+    events = [
+        eg.Event("a", slides[0].q, reset=lambda t, y: y * [1, 1, -1, 1]),
+        eg.Event("b", slides[1].q, reset=lambda t, y: y * [1, 1, 1, -1]),
+        eg.Event("seen", slides[0].q, terminal=False),
+    ]
+    start = [height, height, 0, 0]
+    run = eg.simulate(model, (0, 4 * height**0.5), start, events=events, **options)
+    assert [event.name for event in run.events] == ["seen", "a", "b"] * 2
+    assert run.y[-1] == pytest.approx(start, abs=1e-8)
+
+
+def test_a_reset_may_forestall_another_at_the_same_instant():
+    events = [eg.Event("lifts", x, reset=lambda t, y: [1, 0]), BOUNCE]
+    run = eg.simulate(oscillator(k=0, g=2), (0, 1.5), events=events)
+    assert [event.name for event in run.events] == ["lifts"]
+
+
+def test_an_event_with_no_value_is_named():
+    with pytest.raises(SolverError, match="'root' has no value at t = 1.5"):
+        eg.simulate(oscillator(), (0, 3), events=eg.Event("root", sp.sqrt(x) - 1e-3))
+
+
+def test_fixed_steps_on_a_clock_that_reads_the_date():
+    run = eg.simulate(oscillator("numpy"), (1.7e9, 1.7e9 + 0.1), dt=1e-3)
+    assert len(run.t) == 101
+    assert run["x"][-1] == pytest.approx(np.cos(0.1))
+
+
 def test_endless_resets_are_reported():
     with pytest.raises(SolverError, match="'bounce' happens ever more often.*t = 2.99999"):
         eg.simulate(oscillator(k=0, g=2), (0, 4), events=BOUNCE)

@@ -81,8 +81,8 @@ static inline void copy(int64_t count, real *to, const real *from)
     for (int64_t i = 0; i < count; ++i) to[i] = from[i];
 }
 
-/* Runs `rates` on the time and state already in its arguments. */
-static inline void evaluate(const Job *job, const real *constant, real *out)
+/* Runs `rates` on the time and state already in its arguments, with the tables read at t. */
+static inline void evaluate(const Job *job, real t, const real *constant, real *out)
 {
     real *x = job->rates.x, *inputs = x + 1 + job->n;
     const Routine *feedback = &job->feedback;
@@ -92,7 +92,7 @@ static inline void evaluate(const Job *job, const real *constant, real *out)
         for (int64_t i = 0; i < job->inputs; ++i) inputs[i] += constant[i];
     }
     for (const Table *table = job->tables; table < job->tables + job->table_count; ++table)
-        EACH_LANE(l) LANE(inputs[table->input], l) = look_up(table, LANE(x[0], l));
+        EACH_LANE(l) LANE(inputs[table->input], l) = look_up(table, LANE(t, l));
     job->rates.run(x, out, job->rates.w);
 }
 
@@ -133,7 +133,7 @@ runge_kutta(const Job *job, const int method, real t, real h, real end, const re
             x[1 + i] = y[i] + h * sum;
         }
         if (s == stages - 1) project(job, end, x + 1);
-        evaluate(job, constant, k + s * n);
+        evaluate(job, x[0], constant, k + s * n);
     }
 }
 
@@ -220,7 +220,7 @@ static void advance_pack(const Job *job, int64_t first, int64_t stop, int64_t bu
     if (job->method != CONTACT) {
         x[0] = t;
         copy(n, x + 1, y);
-        evaluate(job, constant, k);
+        evaluate(job, t, constant, k);
     }
 
     for (; budget > 0; --budget) {
@@ -241,7 +241,8 @@ static void advance_pack(const Job *job, int64_t first, int64_t stop, int64_t bu
             copy(n, x + 1, y);
             copy(width - n, x + 1 + n + job->inputs, y + n);
             x[1 + width + job->inputs] = h;
-            evaluate(job, constant, next = k);
+            if (job->feedback.run) job->feedback.x[1 + n] = h; /* It finds the midpoint itself. */
+            evaluate(job, t + 0.5 * h, constant, next = k);
             project(job, end, next);
         }
 
