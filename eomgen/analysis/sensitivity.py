@@ -106,7 +106,7 @@ def parameter_nodes(d: Derivation, names: Sequence[str]) -> list[Node]:
 
 def with_feedback(d: Derivation, inputs: Inputs, values: Sequence[Scalar]) -> list[Scalar]:
     """Put each input that is given as an expression into `values`."""
-    laws = inputs._lowered(d)
+    laws = inputs.lowered(d)
     return Substitution({d.variables.inputs[i]: laws[i] for i in inputs.feedback}).each(values)
 
 

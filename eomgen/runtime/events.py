@@ -22,7 +22,7 @@ class Event(Named):
     """Happens when `expression` crosses zero: rising if `direction` is 1, falling if -1, or either.
 
     With a `reset`, the run goes on from the state `reset(t, y)`. Otherwise it ends there if the
-    event is `terminal`. Events at one instant all happen, with their resets last, one after another.
+    event is `terminal`. Events at one instant all happen, with the resets last, in turn.
     """
 
     expression: ScalarLike

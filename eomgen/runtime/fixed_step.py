@@ -4,8 +4,6 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
-
 from eomgen.codegen.backend import Array
 from eomgen.runtime.problem import Options
 
