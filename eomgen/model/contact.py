@@ -13,6 +13,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import sympy as sp
+from sympy.core.function import AppliedUndef
 
 from eomgen.errors import ModelError
 from eomgen.model import coercion
@@ -204,6 +205,23 @@ class Friction(LineLoad):
 
     def actions(self) -> Iterator[Effort]:
         yield Effort(extent(self.on), self.effort)
+
+
+def sizes(part: Load) -> Iterator[tuple[str, sp.Expr]]:
+    """Yield what the parameters must not make negative, each after the fault that it would be."""
+    if not isinstance(part, Contact | Limit | Friction):
+        return
+    shapes = (part.a, part.b) if isinstance(part, Contact) else ()
+    fields = ("friction", "restitution", "stiffness", "dissipation", "exponent", "strength")
+    given = [(field, getattr(part, field, None)) for field in fields]
+    given += [("size", x) for shape in shapes for x in vars(shape).values()]
+    for field, x in given:
+        if isinstance(x, sp.Expr) and x.is_scalar and not x.has(t, AppliedUndef):
+            yield f"has a negative {field}, {x}", x
+    if not isinstance(part, Friction):
+        yield f"has a restitution above 1, {part.restitution}", 1 - part.restitution
+    if isinstance(part, Limit) and len(part.gaps) == 2:
+        yield f"runs backwards, from {part.lower} to {part.upper}", part.upper - part.lower
 
 
 def _settle(part: Contact | Limit, **defaults: ScalarLike) -> None:

@@ -59,8 +59,8 @@ class Dynamics:
         self._values = parameters.resolved(values, self._backend)
         self._table = parameters.table(self.parameters, self._backend)
         if layout.parameters and not self._backend.is_traced(self._table):
-            owners, masses = library.masses
-            parameters.check_masses(owners, masses([np.asarray(self._table)], self.batch_shape, 1))
+            owners, sizes = library.sizes
+            parameters.check_sizes(owners, sizes([np.asarray(self._table)], self.batch_shape, 1))
 
     def __repr__(self) -> str:
         batch = f", a batch of {self.batch_shape}" if self.batch_shape else ""

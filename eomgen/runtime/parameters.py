@@ -13,6 +13,7 @@ from eomgen.codegen.program import Program, numeric
 from eomgen.errors import ArgumentError, ModelError, listed
 from eomgen.graph.lowering import Lowering
 from eomgen.graph.nodes import Graph
+from eomgen.model import contact
 from eomgen.model.layout import Layout
 from eomgen.model.symbols import name_of
 from eomgen.runtime.arrays import by_name, common_batch, finite
@@ -86,8 +87,8 @@ def table(values: Mapping[str, Array], backend: Backend = NUMPY) -> Array:
     return joined
 
 
-def masses_program(layout: Layout) -> tuple[list[str], Program]:
-    """Return the symbolic masses and moments of inertia, none of which may be negative."""
+def sizes_program(layout: Layout) -> tuple[list[str], Program]:
+    """Return the symbolic masses, moments of inertia and so on, none of which may be negative."""
     graph, owners, results = Graph(), [], []
     variables = {symbol: graph.variable() for symbol in layout.parameters}
     lower = Lowering(graph, variables.__getitem__)
@@ -97,10 +98,15 @@ def masses_program(layout: Layout) -> tuple[list[str], Program]:
             for expression in filter(_symbolic, expressions):
                 owners.append(f"{body.title} has a negative {what}, {expression}")
                 results.append(lower(expression))
-    return owners, numeric(Program("masses", {}, [*variables.values()], results, (len(results),)))
+    for load in layout.loads:
+        for fault, expression in contact.sizes(load):
+            if _symbolic(expression):
+                owners.append(f"{load.title} {fault}")
+                results.append(lower(expression))
+    return owners, numeric(Program("sizes", {}, [*variables.values()], results, (len(results),)))
 
 
-def check_masses(owners: list[str], sizes: Array) -> None:
+def check_sizes(owners: list[str], sizes: Array) -> None:
     if sizes.size and (negative := (sizes < 0).reshape(-1, len(owners)).any(axis=0)).any():
         faults = dict.fromkeys(f"{owners[i]}. Change its value." for i in np.flatnonzero(negative))
         raise ModelError("\n".join(faults))

@@ -16,7 +16,7 @@ from eomgen.dynamics.equations import Equations
 from eomgen.errors import ArgumentError
 from eomgen.model.symbols import name_of
 from eomgen.runtime.arrays import common_batch, sized, taken
-from eomgen.runtime.parameters import masses_program
+from eomgen.runtime.parameters import sizes_program
 
 Build = Callable[[Derivation], Program]
 
@@ -37,8 +37,8 @@ class Library:
         self._loaded: dict[Hashable, tuple[Executable, Executable]] = {}
 
     @cached_property
-    def masses(self) -> tuple[list[str], Executable]:
-        owners, program = masses_program(self.equations._layout)
+    def sizes(self) -> tuple[list[str], Executable]:
+        owners, program = sizes_program(self.equations._layout)
         return owners, NUMPY.load(program)
 
     def load(self, key: Hashable, build: Build, backend: Backend) -> tuple[Executable, Executable]:

@@ -326,6 +326,27 @@ def test_bad_declarations(declare, message):
         declare()
 
 
+@pytest.mark.parametrize(
+    ("values", "message"),
+    [
+        ({"e": [0.5, 1.5]}, "'c' has a restitution above 1, e"),
+        ({"e": -0.1}, "negative restitution"),
+        ({"mu": -0.1}, "negative friction"),
+        ({"r": -0.1}, "negative size, r"),
+        ({"grip": -1}, "'rub' has a negative strength"),
+        ({"low": 2}, "'stop' runs backwards"),
+    ],
+)
+def test_parameters_are_held_to_the_same_ranges(values, message):
+    e, mu, r, grip, low = symbols = sp.symbols("e mu r grip low")
+    model = model_of(SLIDE, eg.Contact("c", FLOOR, Capsule(BODY, r, 1, (1, low, 0)), mu, e))
+    model.add(eg.Friction("rub", SLIDE, grip), eg.Limit("stop", SLIDE, low, 1))
+    model.add(eg.Friction("wear", SLIDE, mu * SLIDE.q**2))
+    dyn = eg.compile(model, dict.fromkeys(symbols, 1), "numpy")
+    with pytest.raises(ModelError, match=message):
+        dyn.with_parameters(values)
+
+
 def test_too_many_contacts_are_refused():
     boxes = [eg.Contact(f"c{k}", FLOOR, Box(BODY, 1, 1, 1 + k), 1) for k in range(13)]
     with pytest.raises(LimitError, match="at most 300 rows"):
