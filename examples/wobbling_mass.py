@@ -37,7 +37,7 @@ for hertz in (10, 20, 40, 200):
     omega = 2 * np.pi * hertz
     tuned = dyn.with_parameters({k: TISSUE * omega**2, c: 2 * 0.3 * TISSUE * omega})
     truth = eg.simulate(tuned, (0, time[-1]), t_eval=time, outputs=outputs)
-    floor = bm.ExternalLoad("floor", "shank", time, np.outer(truth["ground"], [0, 1, 0]))
+    floor = bm.ExternalLoad("floor", "shank", time, np.outer(truth["ground"], [0, 1, 0]), (0, 0, 0))
     motion = bm.TimeSeries(time, {"heel": truth["heel"]})
     # The one force that the rigid shank still needs is the knee's, which presses down on it.
     found = -bm.inverse_dynamics(rigid, motion, [floor]).generalized_forces["heel_force"]

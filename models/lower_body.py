@@ -12,6 +12,7 @@ import numpy as np
 
 import eomgen as eg
 from eomgen.biomech import Segment, de_leva
+from eomgen.errors import ArgumentError
 from eomgen.model.symbols import time_function
 
 Sex = Literal["female", "male"]
@@ -36,6 +37,8 @@ def build(
     def segment(name: str, length: float | None = None, ends: str | None = None) -> Segment:
         return de_leva(name, mass, sex=sex, height=height, length=length, ends=ends)
 
+    if pelvis_width is not None and not 0 < pelvis_width < 1:
+        raise ArgumentError(f"pelvis_width is {pelvis_width}. Give it in metres, between 0 and 1.")
     # The pelvis has its origin between the anterior spines, and x from the posterior ones.
     width, depth = 0.135 * height if pelvis_width is None else pelvis_width, 0.1 * height
     hip = np.array([-0.2, -0.35, 0.37]) * width

@@ -9,7 +9,7 @@ from eomgen.biomech.plates import ForcePlate
 from eomgen.biomech.signals import resample, runs
 from eomgen.errors import ArgumentError, listed, warn
 from eomgen.formats.loads import ExternalLoad
-from eomgen.formats.series import SAME_TIME, Array, TimeSeries
+from eomgen.formats.series import SAME_TIME, Array, TimeSeries, in_si
 
 Feet = Mapping[str, str | Sequence[str]]
 
@@ -42,7 +42,7 @@ def foot_contacts(
     if not plates or not feet or len({plate.name for plate in plates}) < len(plates):
         raise ArgumentError("Give one or more feet, and plates that each have their own name.")
     names = {foot: [own] if isinstance(own, str) else list(own) for foot, own in feet.items()}
-    markers = markers.select(name for own in names.values() for name in own)
+    markers = in_si(markers, "The markers").select(name for own in names.values() for name in own)
     if any(values.shape[1:] != (3,) for values in markers.values()):
         raise ArgumentError("The feet's markers must each have shape (time, 3).")
     contacts = []

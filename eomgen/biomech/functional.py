@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from eomgen.errors import ArgumentError, listed, warn
-from eomgen.formats.series import Array, TimeSeries
+from eomgen.formats.series import Array, TimeSeries, in_si
 
 _LEAST_TURN = 0.03  # Of a singular value: about 2.5° RMS of movement.
 
@@ -68,6 +68,7 @@ class FunctionalJoint:
 
         They are the mean of the two clusters' estimates, or the one that is seen.
         """
+        markers = in_si(markers, "The markers")
         poses = [cluster.poses(markers) for cluster in self._clusters]
         centers = (R @ c + p for (R, p), c in zip(poses, self._centers, strict=True))
         channels = {"center": _mean(*centers)}
@@ -101,6 +102,7 @@ def fit_joint_axis(
 def _fit(
     markers: TimeSeries, proximal: Sequence[str], distal: Sequence[str], hinge: bool
 ) -> FunctionalJoint:
+    markers = in_si(markers, "The markers")
     clusters = _Cluster.of(markers, proximal), _Cluster.of(markers, distal)
     (R1, p1), (R2, p2) = (cluster.poses(markers) for cluster in clusters)
     seen = np.isfinite(p1 + p2).all(axis=1)

@@ -15,7 +15,7 @@ from eomgen.biomech.skeleton import Mask, Skeleton, check_tree, coordinate_name,
 from eomgen.errors import ArgumentError, FileError, did_you_mean, listed, warn
 from eomgen.files import PathLike
 from eomgen.formats.mot import read_mot
-from eomgen.formats.series import Array, TimeSeries
+from eomgen.formats.series import Array, TimeSeries, in_si
 from eomgen.formats.setup import IKSetup
 from eomgen.formats.table import read_table
 from eomgen.model.angles import angle_names
@@ -62,7 +62,7 @@ def inverse_kinematics(
     changes some. A coordinate is NaN in the frames whose markers do not determine it.
     """
     skeleton = Skeleton(model, backend)
-    markers = markers.between(*(time_range or (setup or IKSetup({})).time_range))
+    markers = _checked(markers, setup).between(*(time_range or (setup or IKSetup({})).time_range))
     chosen, measured = choose_markers(model, markers, setup, weights)
     if loose := [m.label for m in chosen if not m.placed]:
         warn(
@@ -96,7 +96,7 @@ def choose_markers(
     model: Model, markers: TimeSeries, setup: IKSetup | None, weights: Mapping[str, float] | None
 ) -> tuple[dict[Marker, float], TimeSeries]:
     """Return the weights of the model's markers that the trial has, and those markers by label."""
-    own = _by_label(model)
+    own, markers = _by_label(model), _checked(markers, setup)
     channels = matched(own, markers)
     channels = {label: name for label, name in channels.items() if np.isfinite(markers[name]).any()}
     weight = dict.fromkeys(own, 0.0 if setup else 1.0)
@@ -122,6 +122,14 @@ def choose_markers(
         warn(f"The setup weights {listed(lost)}, which the model or the trial lacks.")
     measured = markers.with_channels({label: markers[name] for label, name in channels.items()})
     return chosen, in_space(measured)
+
+
+def _checked(markers: TimeSeries, setup: object) -> TimeSeries:
+    if not isinstance(setup, IKSetup | None):
+        raise ArgumentError(
+            f"`setup` must be an IKSetup, not {setup!r:.80}. Use read_ik_setup(path), or weights=."
+        )
+    return in_si(markers, "The markers")
 
 
 def _by_label(model: Model) -> dict[str, Marker]:

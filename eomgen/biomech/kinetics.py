@@ -13,7 +13,7 @@ from eomgen.biomech.skeleton import Skeleton, check_tree, is_lock
 from eomgen.biomech.trial import Trial, prepare_trial
 from eomgen.dynamics.derivation import Derivation
 from eomgen.errors import ArgumentError, did_you_mean, listed, warn
-from eomgen.formats.loads import ExternalLoad
+from eomgen.formats.loads import ExternalLoad, as_loads
 from eomgen.formats.series import Array, TimeSeries
 from eomgen.graph.nodes import Scalar
 from eomgen.model.bodies import Body, ground
@@ -114,7 +114,7 @@ def inverse_dynamics(
     `cutoff` and `options` go to `prepare_trial`. The model's springs and dampers act; its
     actuators and muscles do not, as the result is what they must supply.
     """
-    loads = (loads,) if isinstance(loads, ExternalLoad) else tuple(loads)
+    loads = as_loads(loads)
     check_tree(model)
     parts = *_passive_parts(model), *_measured_parts(_bodies(model, loads))
     skeleton = Skeleton(model, backend, parts)

@@ -8,9 +8,9 @@ from numpy.typing import ArrayLike
 
 from eomgen.biomech.segments import Segment
 from eomgen.biomech.trial import prepare_trial
-from eomgen.errors import ArgumentError, did_you_mean, listed
-from eomgen.formats.loads import ExternalLoad
-from eomgen.formats.series import Array, TimeSeries
+from eomgen.errors import ArgumentError, did_you_mean, listed, warn
+from eomgen.formats.loads import ExternalLoad, as_loads
+from eomgen.formats.series import Array, TimeSeries, in_si
 
 
 def limb_dynamics(
@@ -31,14 +31,15 @@ def limb_dynamics(
     segment's spin about their line, so it is taken as slender. Each joint but the first also gets
     `{joint}_power`. `options` go to `prepare_trial`.
     """
-    loads, lines = tuple(loads), _lines(segments, end)
+    loads, lines = as_loads(loads), _lines(segments, end)
     _check_loads(loads, [segment.name for segment, _, _ in lines.values()])
     if np.shape(gravity) != (3,):
         raise ArgumentError(
             f"gravity is {gravity!r}. Give three components, such as (0, -9.81, 0)."
         )
     names = dict.fromkeys(name for joint, (_, *ends) in lines.items() for name in (joint, *ends))
-    trial = prepare_trial(in_space(points.select(names)), loads, cutoff, **options)
+    points = in_space(in_si(points, "The points").select(names))
+    trial = prepare_trial(points, loads, cutoff, **options)
     r, v, a = trial.position, trial.velocity, trial.acceleration
 
     # The totals below each joint, with moments about the origin.
@@ -50,6 +51,12 @@ def limb_dynamics(
         if ((square := _dot(d, d)) == 0).any():
             raise ArgumentError(
                 f"{first!r} and {second!r} coincide. Give {segment.name!r} two ends."
+            )
+        ratios = np.sqrt(square[np.isfinite(square)]) / segment.length
+        if ratios.size and (ratio := np.median(ratios)) > 2:
+            warn(
+                f"{first!r} and {second!r} are {ratio * segment.length:.3g} m apart, but "
+                f"{segment.name!r} is {segment.length:.3g} m long. Check the points and their unit."
             )
         spins[joint] = omega = np.cross(d, d_dot) / square
         alpha = (np.cross(d, d_ddot) - 2 * _dot(d, d_dot) * omega) / square
@@ -89,7 +96,7 @@ def _lines(
     for (joint, given), following in zip(segments.items(), [*segments, end][1:], strict=True):
         if not isinstance(given, Segment):
             lines[joint] = given
-        elif following is None or given.ends.startswith("HEEL"):
+        elif following is None or given.ends.startswith(("HEEL", "VERT")):
             raise ArgumentError(
                 f"Say between which points {given.name!r} lies, with (segment, first, second)"
                 + (f": its ends are {given.ends}." if following else " or end=.")

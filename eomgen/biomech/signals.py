@@ -12,7 +12,7 @@ from scipy.interpolate import make_interp_spline
 from scipy.signal import butter, sosfiltfilt
 
 from eomgen.errors import ArgumentError, LimitError, did_you_mean
-from eomgen.formats.series import SAME_TIME, Array, TimeSeries
+from eomgen.formats.series import SAME_TIME, Array, TimeSeries, check_series
 from eomgen.formats.units import per_second
 
 Derivative = Literal["spline", "three-point"]
@@ -29,6 +29,7 @@ def lowpass(
     Two passes square the gain. With `corrected`, the filter is widened so that the gain of both
     together is 1/√2 at `cutoff` (Hz); without, it is 1/2.
     """
+    check_series(series, "The signal")
     rate = series.rate
     if not 0 < cutoff < rate / 2 * (1 - 1e-9):
         raise ArgumentError(
@@ -70,6 +71,7 @@ def differentiate(series: TimeSeries, order: int = 1, method: Derivative = "spli
     "spline" differentiates an interpolating quintic spline; "three-point" takes central
     differences, one-sided at the ends. Fewer than three samples between gaps give NaN.
     """
+    check_series(series, "The signal")
     choose("method", method, ("spline", "three-point"))
     if order not in (1, 2):
         raise ArgumentError(f"The order of the derivative is {order!r}. Give 1 or 2.")
@@ -104,6 +106,7 @@ def resample(
 
     Nothing is filtered: before lowering the rate, remove what lies above half the new one.
     """
+    check_series(series, "The signal")
     choose("method", method, tuple(_DEGREES))
     first, last = series.time[[0, -1]]
     if (times is None) == (rate is None):
@@ -143,6 +146,7 @@ def fill_gaps(series: TimeSeries, longest: float = 0.1) -> TimeSeries:
 
     A gap's length is the time that its missing samples stand for: 10 at 100 Hz are 0.1 s.
     """
+    check_series(series, "The signal")
     if not longest >= 0:
         raise ArgumentError(f"longest is {longest}. Give the longest gap to fill, in seconds.")
     time, channels = series.time, {}
@@ -183,17 +187,18 @@ def residual_analysis(
 
     Over `noise_band` (Hz; by default 0.15 to 0.3 of the sampling rate) the filter removes only
     noise, and the residual falls along a line. That line's value at 0 Hz is the noise, and the
-    cutoff is where the residual equals it. A channel with no samples gets NaN.
+    cutoff is where the residual equals it. A channel that is empty or constant gets NaN.
     """
+    check_series(series, "The signal")
     rate = series.rate
     low, high = noise_band or (0.15 * rate, 0.3 * rate)
     if not 0 < low < high < rate / 2:
         raise ArgumentError(f"noise_band must rise from above 0 to below {rate / 2:g} Hz.")
     below = np.geomspace(min(0.5, low / 10), low, 40, endpoint=False)
     frequencies = np.concatenate([below, np.linspace(low, high, 10)])
-    names = [name for name, values in series.items() if np.isfinite(values).any()]
+    names = [name for name, x in series.items() if np.any(np.fmax.reduce(x) > np.fmin.reduce(x))]
     if not names:
-        raise ArgumentError("Every channel is empty. Give a series that has samples.")
+        raise ArgumentError("Every channel is empty or constant. Give a series that varies.")
     residuals = {name: np.full(len(frequencies), np.nan) for name in series}
     for i, frequency in enumerate(frequencies):
         smooth = lowpass(series, frequency, order)

@@ -18,7 +18,7 @@ from eomgen.codegen.programs import program
 from eomgen.dynamics.derivation import Derivation
 from eomgen.dynamics.equations import derive
 from eomgen.errors import ArgumentError, listed, warn
-from eomgen.formats.series import Array, TimeSeries
+from eomgen.formats.series import Array, TimeSeries, in_si
 from eomgen.graph.derivatives import jacobian
 from eomgen.graph.nodes import Scalar
 from eomgen.model.angles import angle_names
@@ -152,6 +152,7 @@ class Skeleton:
 
     def coordinates(self, motion: TimeSeries) -> TimeSeries:
         """Return the columns of q, in order, from those of a measured motion."""
+        motion = in_si(motion, "The motion")
         bare = {coordinate_name(name): name for name in motion}
         found = {name: bare[other] for name, other in matched(self.names, bare).items()}
         if not found:

@@ -17,8 +17,8 @@ from eomgen.biomech.signals import (
     unpack,
 )
 from eomgen.errors import ArgumentError, listed, warn
-from eomgen.formats.loads import ExternalLoad
-from eomgen.formats.series import SAME_TIME, Array, TimeSeries
+from eomgen.formats.loads import ExternalLoad, as_loads
+from eomgen.formats.series import SAME_TIME, Array, TimeSeries, in_si
 from eomgen.formats.units import per_second
 
 
@@ -55,9 +55,10 @@ def prepare_trial(
     and derivative, leaves the loads unfiltered, and may move the times.
     """
     choose("filter", filter, ("butterworth", "opensim"))
+    motion = in_si(motion, "The motion")
     if not motion:
         raise ArgumentError("The motion has no channels. Give its coordinates or points.")
-    loads, opensim = tuple(loads), filter == "opensim"
+    loads, opensim = as_loads(loads), filter == "opensim"
     if opensim and (force_cutoff, order, corrected, derivative) != ("same", 2, True, "spline"):
         raise ArgumentError(
             'filter="opensim" sets force_cutoff, order, corrected and derivative itself. '

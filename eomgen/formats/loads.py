@@ -31,15 +31,24 @@ class ExternalLoad:
         body: str,
         time: ArrayLike,
         force: ArrayLike = (0, 0, 0),
-        point: ArrayLike = (0, 0, 0),
+        point: ArrayLike | None = None,
         torque: ArrayLike = (0, 0, 0),
         *,
         force_frame: str = "ground",
         point_frame: str = "ground",
         stamps: ArrayLike | None = None,
     ) -> None:
-        self.name, self.body = name, body
-        self.force_frame, self.point_frame = force_frame, point_frame
+        self.name = name
+        self.body, self.force_frame, self.point_frame = (
+            str(getattr(x, "name", x)) for x in (body, force_frame, point_frame)
+        )
+        if point is None:
+            if self.point_frame == "ground" != self.body and np.any(force):
+                raise ArgumentError(
+                    f"Load {name!r} has a force, and no point for it to act at. Give `point`, "
+                    f"or point_frame={self.body!r} for that body's origin."
+                )
+            point = (0, 0, 0)
         vectors, shape = {}, (np.size(time), 3)
         for key, values in {"force": force, "point": point, "torque": torque}.items():
             if np.shape(values) not in (shape, (3,)):
@@ -79,6 +88,17 @@ class ExternalLoad:
             point_frame=self.point_frame,
             stamps=series.stamps,
         )
+
+
+def as_loads(loads: ExternalLoad | Iterable[ExternalLoad] | None) -> tuple[ExternalLoad, ...]:
+    """Return one load, several or none as a tuple, and refuse anything else."""
+    given = () if loads is None else tuple(loads) if isinstance(loads, Iterable) else (loads,)
+    if not all(isinstance(load, ExternalLoad) for load in given):
+        raise ArgumentError(
+            f"`loads` must be ExternalLoads, not {loads!r:.80}. Get them from "
+            "read_external_loads(path), ground_reactions(plates, ...) or plate.load_on(body)."
+        )
+    return given
 
 
 def read_external_loads(path: PathLike) -> list[ExternalLoad]:
@@ -170,7 +190,7 @@ def _vector(element: Element, table: TimeSeries, source: Path, prefix: str) -> A
 
 def write_external_loads(path: PathLike, loads: Iterable[ExternalLoad]) -> None:
     """Write an ExternalLoads file, and its data beside it with the suffix .mot."""
-    loads, data = list(loads), Path(path).with_suffix(".mot")
+    loads, data = as_loads(loads), Path(path).with_suffix(".mot")
     if data == Path(path):
         raise ArgumentError(f"{data.name!r} is where the data go. Give a path that ends in .xml.")
     if not loads or any(not np.array_equal(load.time, loads[0].time) for load in loads):

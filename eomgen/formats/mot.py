@@ -8,7 +8,7 @@ import numpy as np
 
 from eomgen.errors import ArgumentError, warn
 from eomgen.files import PathLike
-from eomgen.formats.series import TimeSeries
+from eomgen.formats.series import TimeSeries, in_si
 from eomgen.formats.text import Line, TextFile, check_labels, write_rows
 from eomgen.formats.units import ANGULAR
 
@@ -110,7 +110,7 @@ def write_mot(path: PathLike, series: TimeSeries, *, degrees: bool = False) -> N
     With `degrees`, channels in radians are converted, as are those with no unit that `read_mot`
     would take for angles.
     """
-    table = series.as_columns()
+    table = in_si(series, "What is written").as_columns()
     check_labels(table)
     if any(name.casefold() == "time" for name in table):
         raise ArgumentError("A channel named 'time' would repeat the time column. Rename it.")

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from eomgen.errors import ArgumentError, UnknownNameError, did_you_mean, import_extra, listed
+from eomgen.formats.units import to_si
 
 if TYPE_CHECKING:
     import pandas
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
 Array = NDArray[np.float64]
 
 SAME_TIME = 1e-9  # Seconds: times closer than this differ by rounding alone.
+_HELD = ("markers", "motion", "generalized_forces", "activations")  # In results and recordings.
 
 
 class TimeSeries(Mapping[str, Array]):
@@ -179,6 +181,25 @@ class TimeSeries(Mapping[str, Array]):
             dict(self.as_columns()), index=pd.Index(self.time, name="time")
         )
         return table
+
+
+def check_series(value: object, what: str) -> None:
+    """Raise unless `value` is a TimeSeries, and point to any that it holds."""
+    if not isinstance(value, TimeSeries):
+        held = [f".{name}" for name in _HELD if name in dir(value)]
+        cure = f"Pass its {held[0]}" if held else "Read a file, or use TimeSeries(time, channels)"
+        raise ArgumentError(f"{what} must be a TimeSeries, not a {type(value).__name__}. {cure}.")
+
+
+def in_si(series: TimeSeries, what: str) -> TimeSeries:
+    """Check a series that physics will use, and convert channels labelled "deg", "mm" and so on."""
+    check_series(series, what)
+    known = {name: si for name, unit in series.units.items() if (si := to_si(unit))}
+    if all(si == (series.units[name], 1) for name, si in known.items()):
+        return series
+    converted = {name: series[name] * factor for name, (_, factor) in known.items()}
+    units = {name: unit for name, (unit, _) in known.items()}
+    return series.with_channels({**series, **converted}, series.units | units)
 
 
 def rotation_matrix(rotation: ArrayLike) -> Array:

@@ -9,7 +9,7 @@ import numpy as np
 
 from eomgen.errors import ArgumentError, did_you_mean, listed, warn
 from eomgen.files import PathLike, spreadsheet_text
-from eomgen.formats.series import TimeSeries
+from eomgen.formats.series import TimeSeries, in_si
 from eomgen.formats.text import Line, TextFile, is_gap, is_number, write_rows
 from eomgen.formats.units import to_si
 
@@ -195,7 +195,7 @@ def _given_units(
 
 def write_csv(path: PathLike, series: TimeSeries) -> None:
     """Write a table in SI units, which are named in the header. Gaps are empty cells."""
-    table = series.as_columns()
+    table = in_si(series, "What is written").as_columns()
     labels = [f"{name} [{unit}]" if unit else name for name, unit in table.units.items()]
     header = io.StringIO()
     separators = re.search(r"[;|\t]", "".join(labels))  # Unquoted, they would split the header.

@@ -7,7 +7,7 @@ import numpy as np
 
 from eomgen.errors import ArgumentError, listed, warn
 from eomgen.files import PathLike
-from eomgen.formats.series import Array, TimeSeries
+from eomgen.formats.series import Array, TimeSeries, in_si
 from eomgen.formats.text import Line, TextFile, check_labels, is_number, number, write_rows
 from eomgen.formats.units import to_si
 
@@ -80,6 +80,7 @@ def _blank_zeros(marker: Array) -> bool:
 
 def write_trc(path: PathLike, markers: TimeSeries) -> None:
     """Write markers, in metres."""
+    markers = in_si(markers, "The markers")
     if not markers or any(values.shape[1:] != (3,) for values in markers.values()):
         raise ArgumentError("A TRC file holds only (time, 3) channels. Select the markers first.")
     check_labels(markers)

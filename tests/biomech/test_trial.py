@@ -14,7 +14,7 @@ def shaken():
     time, omega = np.arange(2001) / 1000, 2 * np.pi * 20
     force = 100 * np.sin(omega * time)
     motion = bm.TimeSeries(time, {"x": -force / omega**2}, "m")
-    return motion, [bm.ExternalLoad("drive", "mass", time, np.outer(force, [1, 0, 0]))]
+    return motion, [bm.ExternalLoad("drive", "mass", time, np.outer(force, [1, 0, 0]), (0, 0, 0))]
 
 
 def residual(trial):
@@ -52,7 +52,7 @@ def test_an_angle_that_wraps_turns_steadily():
 @pytest.mark.parametrize("recipe", ["butterworth", "opensim"])
 def test_force_and_motion_must_overlap(shaken, recipe):
     motion, [load] = shaken
-    later = [bm.ExternalLoad("late", "mass", load.time + delay, load.force) for delay in (5, 1.5)]
+    later = [bm.ExternalLoad("late", "mass", load.time + delay) for delay in (5, 1.5)]
     with pytest.raises(ArgumentError, match="load 'late' from 5 to 7 s"):
         bm.prepare_trial(motion, later[:1], 10, filter=recipe)
     with pytest.warns(EomgenWarning, match="cover only"):
