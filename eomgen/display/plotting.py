@@ -21,6 +21,7 @@ from eomgen.runtime.trajectory import Trajectory
 
 MAX_PANELS = 60
 MAX_LEGEND = 40  # Past this, no two lines could be told apart.
+MAX_LABEL = 22  # A longer title would run past the side of its panel, so it goes above.
 MAX_MEMBER_LINES = 20
 BANDS = ((5, 95), (25, 75))  # Percentiles.
 DASHES = ("-", "--", ":", "-.")
@@ -68,11 +69,12 @@ def plot(
     figure.set_layout_engine("constrained")
     grid = figure.subplots(len(heights), columns, sharex=True, squeeze=False, height_ratios=heights)
     time = data.t if isinstance(data, Trajectory) else data.time
+    above = any(len(panel.title) > MAX_LABEL for panel in panels)
     for i, axes in enumerate(grid.flat):
         if i >= len(panels):
             axes.remove()
             continue
-        _draw(axes, time, panels[i], bands)
+        _draw(axes, time, panels[i], bands, above)
         if i + columns >= len(panels):
             axes.set_xlabel("time (s)")
             axes.tick_params(labelbottom=True)
@@ -159,7 +161,7 @@ def _legend_size(panel: Panel) -> int:
     return 0 if titled or count > MAX_LEGEND else count
 
 
-def _draw(axes: Axes, time: Array, panel: Panel, bands: bool | None) -> None:
+def _draw(axes: Axes, time: Array, panel: Panel, bands: bool | None, above: bool) -> None:
     handles = []
     for i, values in enumerate(panel.curves.values()):
         style: dict[str, Any] = {"color": f"C{i % 10}", "linestyle": DASHES[i // 10 % len(DASHES)]}
@@ -173,7 +175,10 @@ def _draw(axes: Axes, time: Array, panel: Panel, bands: bool | None) -> None:
             style |= {"alpha": max(0.05, min(0.7, 2 / math.sqrt(members)))}
         marker = "." if len(time) == 1 else ""
         handles.append(axes.plot(time, values.T, linewidth=1.2, marker=marker, **style)[0])
-    axes.set_ylabel(literal(panel.title))
+    if above:
+        axes.set_title(literal(panel.title), loc="left", fontsize="medium")
+    else:
+        axes.set_ylabel(literal(panel.title))
     axes.margins(x=0)
     axes.grid(alpha=0.25)
     axes.spines[["top", "right"]].set_visible(False)

@@ -61,6 +61,14 @@ def test_a_time_series_has_a_panel_for_each_channel():
     assert_allclose(figure.axes[-1].lines[2].get_ydata(), 3 * TIMES)
 
 
+def test_long_titles_do_not_run_into_each_other(tmp_path):
+    names = [f"hip_adduction_{i}_moment" for i in range(6)]
+    figure = eg.plot(TimeSeries(TIMES, dict.fromkeys(names, TIMES), "N*m"), tmp_path / "plot.png")
+    assert [x.get_title("left") for x in figure.axes] == [f"{name} (N*m)" for name in names]
+    boxes = [axes.get_tightbbox() for axes in figure.axes]
+    assert all(box.count_overlaps(boxes) == 1 for box in boxes)
+
+
 @pytest.mark.parametrize("name", [r"$\frac{$", "_x", r"a\$b$"])
 def test_names_stay_text(name, tmp_path):
     with pyplot.rc_context({"svg.fonttype": "none"}):
