@@ -193,6 +193,9 @@ def outputs(options: argparse.Namespace, *names: str) -> dict[str, str | None]:
 
         sources += map(str, data_files(options.loads))
     check_outputs(paths, *sources)
+    for option, path in paths.items():
+        if option != "--plot" and _suffix(path or "") not in (".mot", ".sto", ".csv", ""):
+            raise FileError(f"{option} cannot write {path!r}. End its name in .mot, .sto or .csv.")
     return paths
 
 

@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 from eomgen.models import planar_leg
@@ -70,6 +72,7 @@ def test_a_leg_held_out_in_a_z_up_laboratory(capsys, tmp_path):
         ("id planar_leg q.mot -o out.mot --zero 0 1", "C3D"),
         ("id planar_leg q.mot -o out.mot --cutoff 15", "half the sampling rate"),
         ("id planar_leg q.mot -o out.mot --plot out.doc", "no picture format"),
+        ("id planar_leg q.mot -o out.xlsx", ".mot, .sto or .csv"),
         ("id lower_body q.mot -o out.mot", "No column matches"),
     ],
 )
@@ -117,5 +120,6 @@ def test_a_c3d_walk_in_two_commands(shared, capsys):
     loads = "--loads", walk, "--zero", 0, 1, "--cutoff", 8, "--start", 1.66, "--end", 2.24
     assert run("id", "lower_body", "q.mot", *subject, *loads, "-o", "m.sto") == 0
     assert 1.3 < -bm.read_mot("m.sto")["ankle_angle_r_moment"].min() / 65 < 1.9
+    assert re.search(r"'calcn_r' is on a plate from 1\.6\d to 2\.2\d s\.", capsys.readouterr().out)
     assert run("id", "lower_body", "q.mot", *subject, *loads, "--forward=-x", "-o", "m.sto") == 1
     assert "Check the feet's markers, units and axes" in capsys.readouterr().err
