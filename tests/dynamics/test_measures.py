@@ -207,6 +207,8 @@ def test_differentiating_measures_by_parameters(closed):
     assert_same(form((r * r[0] * l).diff(l, 2)), (place * place[0] * l).diff(l, 2))
     assert_same(form(r.jacobian([l, m])), place.jacobian([l, m]))
     assert_same(form(measure.kinetic_energy().diff(m)), l**2 * w**2 / 2)
+    J = measure.jacobian(pin.child.body.center, speeds=[w])
+    assert_same(form(J.diff(l))[3:, :], place.diff(q, l))
     k = sp.Symbol("k")
     assert_same(form((k * r[0]).diff(k)), place[0])
 
