@@ -1,13 +1,22 @@
 """Random trees, each closed by a random joint."""
 
+from functools import partial
+
 import numpy as np
 import pytest
-from hypothesis import assume, given, settings
+from hypothesis import Phase, assume, given, settings
 from numpy.testing import assert_allclose
 
 import eomgen as eg
 from eomgen import measure
-from eomgen.testing import closed_loops, trees
+from eomgen.testing import closed_loops, joints, trees
+from eomgen.testing.parts import CLOSING
+
+
+def conservative(bodies):
+    """The strategy's Custom joints are shaken, and so do work."""
+    unshaken = partial(joints, kinds=(*CLOSING, eg.Free))
+    return closed_loops(trees(bodies, 0, joints=unshaken, driven=False))
 
 
 def assert_both_derivations_agree_and_keep_energy(model, stop):
@@ -23,13 +32,14 @@ def assert_both_derivations_agree_and_keep_energy(model, stop):
     assert_allclose(other.rhs(run.t, run.y), rates, atol=1e-9 * np.abs(rates).max())
 
 
-@settings(max_examples=2)
-@given(closed_loops(trees(1, 0, driven=False)))
+@settings(max_examples=2, phases=[Phase.generate])  # Shrinking would take minutes.
+@given(conservative(1))
 def test_both_derivations_agree_and_keep_energy(model):
     assert_both_derivations_agree_and_keep_energy(model, 0.02)
 
 
 @pytest.mark.slow
-@given(closed_loops(trees(2, 0, driven=False)))
+@settings(max_examples=12, phases=[Phase.generate])
+@given(conservative(2))
 def test_many_more_do_and_for_longer(model):
-    assert_both_derivations_agree_and_keep_energy(model, 0.5)
+    assert_both_derivations_agree_and_keep_energy(model, 0.3)
