@@ -15,14 +15,14 @@ from eomgen.codegen import compiler, programs
 STATES = 4096
 PEAK = """
 #include "real.h"
+#define TWELVE(i) _Pragma("GCC unroll 12") for (int i = 0; i < 12; ++i)
 EXPORT double peak(int64_t rounds, double a, double b)
 {
-    real x[12];
-    for (int i = 0; i < 12; ++i) x[i] = REAL(a + i);
-    while (rounds--)
-        _Pragma("GCC unroll 12") for (int i = 0; i < 12; ++i) x[i] = x[i] * a + b;
-    for (int i = 1; i < 12; ++i) x[0] += x[i];
-    EACH_LANE(l) b += x[0][l];
+    real x[12], sum = REAL(0.0);
+    TWELVE(i) x[i] = REAL(a + i);
+    while (rounds--) TWELVE(i) x[i] = x[i] * a + b;
+    TWELVE(i) sum += x[i];
+    EACH_LANE(l) b += sum[l];
     return b;
 }
 EXPORT int lanes(void) { return LANES; }
