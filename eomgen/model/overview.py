@@ -12,6 +12,7 @@ from eomgen.model.bodies import Body, Frame, ground
 from eomgen.model.coercion import EYE, ORIGIN
 from eomgen.model.joints import Joint
 from eomgen.model.parts import Named
+from eomgen.model.paths import PathPoint
 from eomgen.model.symbols import t
 from eomgen.notation.documents import Block, Inline, Paragraph, Table
 from eomgen.notation.naming import Level
@@ -75,7 +76,7 @@ def _settings(part: Any) -> list[Inline]:
         default = ground.origin if field.default is ground else field.default
         if isinstance(value, sp.MatrixBase) and isinstance(default, tuple):
             default = sp.ImmutableMatrix(default)
-        if name not in ("name", "coordinates") and value is not None and value != default:
+        if name not in ("name", "coordinates") and value not in (None, (), default):
             settings.append(name if value is True else [f"{name}: ", _value(value)])
     return joined(settings, "; ")
 
@@ -88,6 +89,8 @@ def _value(value: Any) -> Inline:
         return sp.Tuple(*(row[0] if value.cols == 1 else sp.Tuple(*row) for row in value.tolist()))
     if isinstance(value, tuple):
         return joined(map(_value, value))
+    if isinstance(value, PathPoint) and value == PathPoint(value.frame):
+        return _value(value.frame)
     if is_dataclass(value) and not isinstance(value, Named):
         return [f"{type(value).__name__} with ", _settings(value)]
     return value if isinstance(value, sp.Expr) else str(value)

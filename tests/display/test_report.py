@@ -65,6 +65,12 @@ def one_line(text):
     return " ".join(text.split())
 
 
+def test_a_path_is_listed_by_its_frames():
+    model = eg.models.load("bar_pendulum")
+    model.add(eg.Spring("tie", eg.Path(eg.ground.at(1, 0, 0), model["bar"]), 5, rest=1))
+    assert "Path with points: ground at (1, 0, 0), bar; stiffness: 5" in str(model)
+
+
 def test_the_double_pendulum_reads_as_in_the_book():
     text = one_line(render(eg.models.load("double_pendulum")))
     for expected in (
