@@ -82,7 +82,7 @@ class Measure(sp.Expr):  # type: ignore[misc]
                 return Measure(Payload(replace(self.reading, varied=old)), self.args[1], new), True
         return super()._xreplace(rule)
 
-    def _with(self, **changes: Any) -> Measure:
+    def _with(self, **changes: Any) -> sp.Expr:
         return Measure(Payload(replace(self.reading, **changes)), *self.args[1:])
 
     def _eval_subs(self, old: sp.Expr, new: sp.Expr) -> sp.Expr | None:
