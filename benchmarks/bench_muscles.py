@@ -61,10 +61,10 @@ def compare():
     model = eg.load_osim(MODEL, muscles=True)
 
     def ours():
-        motion, loads = bm.read_motion(MOTION, model), bm.read_external_loads(LOADS)
+        motion, loads = bm.read_coordinates(MOTION, model), bm.read_external_loads(LOADS)
         found = bm.static_optimization(model, motion, loads, 6, filter="opensim")
-        bm.write_mot("our_activation.sto", found.activations)
-        bm.write_mot("our_force.sto", found.forces)
+        bm.write_mot(found.activations, "our_activation.sto")
+        bm.write_mot(found.forces, "our_force.sto")
 
     first = timed(ours)
     slow = min(timed(opensim_tool().run) for _ in range(2))
@@ -74,7 +74,7 @@ def compare():
         f"{'':20}{'OpenSim':>11}{'eomgen':>11}{'ratio':>8}{'target':>8}\n"
         f"{'static optimisation':20}{1e3 * slow:8.0f} ms{1e3 * fast:8.1f} ms{slow / fast:8.1f}"
         f"{TARGET:8}\n{'  its first call':31}{1e3 * first:8.0f} ms{slow / first:8.1f}\n"
-        f"{len(a)} muscles in {len(a.time)} frames. "
+        f"{len(a)} muscles in {len(a.t)} frames. "
         f"The activations differ by {np.abs(a.stack() - b.stack(a)).max():.4f} at most."
     )
 

@@ -83,12 +83,12 @@ def beside_opensim(model):
 
     def our_ik():
         fit = bm.inverse_kinematics(model, bm.read_trc(MARKERS), setup)
-        bm.write_mot("our_ik.mot", fit.motion, degrees=True)
+        bm.write_mot(fit.motion, "our_ik.mot", degrees=True)
 
     def our_id():
-        motion, loads = bm.read_motion(MOTION, model), bm.read_external_loads(LOADS)
+        motion, loads = bm.read_coordinates(MOTION, model), bm.read_external_loads(LOADS)
         result = bm.inverse_dynamics(model, motion, loads, 6, filter="opensim")
-        bm.write_mot("our_id.sto", result.generalized_forces)
+        bm.write_mot(result.generalized_forces, "our_id.sto")
 
     lines = [f"{'':20}{'OpenSim':>11}{'eomgen':>11}{'ratio':>8}{'target':>8}  largest difference"]
     for title, jobs, target, file, scale, unit in [
@@ -107,20 +107,20 @@ def beside_opensim(model):
 
 def repeated(series, times):
     """Play a record forwards and backwards in turn, so that it has no jumps."""
-    count = len(series.time)
+    count = len(series.t)
     rows = np.pad(np.arange(count), (0, (times - 1) * count), mode="reflect")
-    clock = series.time[0] + np.arange(len(rows)) / series.rate
+    clock = series.t[0] + np.arange(len(rows)) / series.rate
     return bm.TimeSeries(clock, {name: x[rows] for name, x in series.items()}, series.units)
 
 
 def ten_times_as_long(model):
     setup = bm.read_ik_setup(SETUP)
-    markers = bm.read_trc(MARKERS).between(*setup.time_range)
-    motion, loads = bm.read_motion(MOTION, model), bm.read_external_loads(LOADS)
+    markers = bm.read_trc(MARKERS).between(*setup.t_span)
+    motion, loads = bm.read_coordinates(MOTION, model), bm.read_external_loads(LOADS)
 
     def ik(times):
         long = repeated(markers, times)
-        return lambda: bm.inverse_kinematics(model, long, setup, time_range=(0, np.inf))
+        return lambda: bm.inverse_kinematics(model, long, setup, t_span=(0, np.inf))
 
     def dynamics(times):
         long = repeated(motion, times)

@@ -4,14 +4,14 @@ from . import measure as measure
 from . import models as models  # type: ignore[attr-defined]  # A checkout has it in models/.
 from . import shapes as shapes
 from . import testing as testing
+from .analysis.equilibrium import equilibrium as equilibrium
 from .analysis.identification import identify as identify
+from .analysis.linearization import linearize as linearize
 from .analysis.measurements import MeasuredForces as MeasuredForces
 from .analysis.measurements import MeasuredMotion as MeasuredMotion
 from .analysis.posterior import sample_posterior as sample_posterior
 from .analysis.regressor import regressor as regressor
 from .analysis.uncertainty import monte_carlo as monte_carlo
-from .analysis.equilibrium import equilibrium as equilibrium
-from .analysis.linearization import linearize as linearize
 from .analysis.verification import verify as verify
 from .codegen.export import generate as generate
 from .display.animation import animate as animate
@@ -22,8 +22,15 @@ from .display.uncertainty import plot_bands as plot_bands
 from .display.uncertainty import plot_fit as plot_fit
 from .dynamics.equations import Equations as Equations
 from .dynamics.equations import derive as derive
+from .errors import ArgumentError as ArgumentError
+from .errors import BackendError as BackendError
 from .errors import EomgenError as EomgenError
 from .errors import EomgenWarning as EomgenWarning
+from .errors import FileError as FileError
+from .errors import LimitError as LimitError
+from .errors import ModelError as ModelError
+from .errors import SolverError as SolverError
+from .errors import UnknownNameError as UnknownNameError
 from .formats.mesh import mass_properties as mass_properties
 from .formats.osim import load_osim as load_osim
 from .formats.urdf import load_urdf as load_urdf

@@ -48,7 +48,7 @@ def forces(values, markers):
     model = subject.copy()
     model.values |= values
     motion = bm.inverse_kinematics(model, markers).motion
-    found = bm.static_optimization(model, motion, cutoff=4, time_range=(0.25, 1.25))
+    found = bm.static_optimization(model, motion, cutoff=4, t_span=(0.25, 1.25))
     contact = np.linalg.norm(found.contact()["knee_contact_force"], axis=1)
     return found.forces.with_channels({**found.forces, "knee contact": contact}, "N")
 

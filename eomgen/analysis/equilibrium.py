@@ -39,7 +39,7 @@ def equilibrium(
     *,
     guess: Mapping[Any, Any] | None = None,
     inputs: InputsLike = None,
-    solve_for: Iterable[Any] = (),
+    unknown: Iterable[Any] = (),
     t: float = 0,
     **named: Any,
 ) -> Equilibrium:
@@ -47,7 +47,7 @@ def equilibrium(
 
     Entries given by name or symbol are held. The other coordinates start as in `dyn.state`, and
     move. The other independent speeds are zero and the inputs are as given, but for those named in
-    `solve_for`.
+    `unknown`.
     """
     dyn = as_dynamics(dyn)
     smooth(dyn._layout)
@@ -56,11 +56,12 @@ def equilibrium(
     if y.ndim > 1 or time.ndim or dyn.batch_shape or laws.constant.ndim > 1:
         raise ArgumentError("equilibrium() takes no batch. Call it for each member.")
     names = [name for name, fixed in zip(dyn.state_names, held, strict=True) if fixed]
-    search = _Search(dyn, float(time), y, laws, names, _unknowns(dyn, solve_for, names))
+    search = _Search(dyn, float(time), y, laws, names, _unknowns(dyn, unknown, names))
     random, failures = np.random.default_rng(0), []
     for attempt in range(TRIES):
-        # A start such as a level pendulum has no slope to follow.
-        x = search.start + search.turning * random.normal(0, 0.2 * attempt, len(search.start))
+        # A start such as a level pendulum, or a muscle with no excitation, has no slope to follow.
+        nudge = random.normal(0, 0.2 * attempt, len(search.start))
+        x = search.start + search.turning * nudge + search.driving * np.abs(nudge) / 2
         try:
             x = search.descend(search.assembled(x))
         except SolverError:
@@ -74,7 +75,7 @@ def equilibrium(
     holding = f" with {listed(names)} held" if names else ""
     raise SolverError(
         f"No equilibrium was found{holding}: {min(failures)[1]}. Hold fewer entries, name "
-        "inputs or speeds in `solve_for`, or give a nearer guess=."
+        "inputs or speeds in `unknown`, or give a nearer guess=."
     )
 
 
@@ -83,7 +84,7 @@ def _unknowns(dyn: Dynamics, given: Any, held: list[str]) -> list[str]:
     for name in names:
         if name not in known:
             hint = did_you_mean(name, known)
-            raise ArgumentError(f"{name!r}, in `solve_for`, is no input or speed.{hint}")
+            raise ArgumentError(f"{name!r}, in `unknown`, is no input or speed.{hint}")
         if name in held:
             raise ArgumentError(f"{name!r} is both held and solved for. Put its value in guess=.")
     return names
@@ -106,6 +107,7 @@ class _Search:
         self.start = np.append(y, np.zeros(len(dyn.input_names)))
         self.start[[name in resting for name in names]] = 0
         self.turning = self._moving & np.pad(self._assembly.is_angle, (0, len(dyn.input_names)))
+        self.driving = self._moving & (np.arange(len(names)) >= len(y))
 
     def assembled(self, x: Array) -> Array:
         x, held = x.copy(), ~self._moving[: self._size]

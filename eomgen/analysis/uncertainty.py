@@ -127,7 +127,7 @@ class _Study:
             part.failures = {span[i]: why for i, why in result.failures.items()}
             result = {name: result[name] for name in result.names}
         elif isinstance(result, TimeSeries):
-            part.t, part.units = result.time, result.units
+            part.t, part.units = result.t, result.units
         for key, value in result.items() if isinstance(result, Mapping) else [("output", result)]:
             array = np.array(numbers(value, f"What the function returns as {name_of(key)!r}"))
             if self.batch and array.shape[:1] != (len(span),):

@@ -3,7 +3,7 @@
 from eomgen.biomech.applied import apply_loads
 from eomgen.biomech.feet import foot_contacts, ground_reactions
 from eomgen.biomech.functional import fit_joint_axis, fit_joint_center
-from eomgen.biomech.kinematics import inverse_kinematics, marker_positions, read_motion
+from eomgen.biomech.kinematics import inverse_kinematics, marker_positions, read_coordinates
 from eomgen.biomech.kinetics import inverse_dynamics
 from eomgen.biomech.limb import limb_dynamics
 from eomgen.biomech.muscle_forces import static_optimization
@@ -46,10 +46,10 @@ __all__ = [
     "marker_positions",
     "prepare_trial",
     "read_c3d",
+    "read_coordinates",
     "read_external_loads",
     "read_ik_setup",
     "read_mot",
-    "read_motion",
     "read_table",
     "read_trc",
     "reduce_residuals",

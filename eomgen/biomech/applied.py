@@ -32,7 +32,7 @@ def apply_loads(model: Model, loads: Iterable[ExternalLoad]) -> Model:
         force, point, torque = (
             sp.Matrix(
                 [
-                    _linear(f"{load.name}_{key}_{a}", load.time, x)
+                    _linear(f"{load.name}_{key}_{a}", load.t, x)
                     for a, x in zip("xyz", v.T, strict=True)
                 ]
             )

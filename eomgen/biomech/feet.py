@@ -54,15 +54,15 @@ def foot_contacts(
                 continue
             # The centre of pressure is trustworthy only while the force is large.
             firm = start + np.flatnonzero(pressing[start:stop] >= peak / 4)
-            time = plate.time[firm]
-            firm = firm[(time >= markers.time[0]) & (time <= markers.time[-1])]
-            span = float(plate.time[start]), float(plate.time[stop - 1])
+            time = plate.t[firm]
+            firm = firm[(time >= markers.t[0]) & (time <= markers.t[-1])]
+            span = float(plate.t[start]), float(plate.t[stop - 1])
             if firm.size:
-                seen = resample(markers, plate.time[firm], method="linear")
+                seen = resample(markers, plate.t[firm], method="linear")
                 points = {foot: seen.stack(own) for foot, own in names.items()}
-                foot, doubt = _owner(plate, plates, seen.time, pressure[firm], points, span)
+                foot, doubt = _owner(plate, plates, seen.t, pressure[firm], points, span)
                 contacts.append(FootContact(plate.name, foot, *span, doubt))
-            elif span[1] < markers.time[0] or span[0] > markers.time[-1]:
+            elif span[1] < markers.t[0] or span[0] > markers.t[-1]:
                 _check_overlap(plate, markers)
             else:
                 warn(
@@ -73,10 +73,10 @@ def foot_contacts(
 
 
 def _check_overlap(plate: ForcePlate, markers: TimeSeries) -> None:
-    if plate.time[-1] < markers.time[0] or plate.time[0] > markers.time[-1]:
+    if plate.t[-1] < markers.t[0] or plate.t[0] > markers.t[-1]:
         raise ArgumentError(
-            f"The markers run from {markers.time[0]:g} to {markers.time[-1]:g} s and "
-            f"{plate.name!r} from {plate.time[0]:g} to {plate.time[-1]:g} s: they do not overlap. "
+            f"The markers run from {markers.t[0]:g} to {markers.t[-1]:g} s and "
+            f"{plate.name!r} from {plate.t[0]:g} to {plate.t[-1]:g} s: they do not overlap. "
             "Check that they are from one trial, on one clock."
         )
 
@@ -130,8 +130,8 @@ def ground_reactions(
     """
     plates = list(plates)
     contacts = foot_contacts(plates, markers, feet)
-    time, normal = plates[0].time, plates[0].normal
-    if any(not np.array_equal(plate.time, time) for plate in plates):
+    time, normal = plates[0].t, plates[0].normal
+    if any(not np.array_equal(plate.t, time) for plate in plates):
         raise ArgumentError("The plates are sampled at different times. Resample them alike.")
     if not contacts:
         warn("No plate is loaded while the markers are recorded, so the feet's loads are zero.")

@@ -37,7 +37,7 @@ class Fit:
 
     skeleton: Skeleton
     locate: Callable[[Array, Array], Array]
-    time: Array
+    t: Array
     target: Array
     weight: Array
     goal: Array  # By frame, for each of the skeleton's `plain` coordinates.
@@ -87,7 +87,7 @@ class Fit:
 
     def _linearised(self, q: Array, frames: Indices) -> tuple[Array, Array, Array]:
         """Return the cost, half its gradient, and the Gauss-Newton matrix."""
-        rows = self.locate(q, self.time[frames])[..., : 1 + len(self.skeleton.turning)]
+        rows = self.locate(q, self.t[frames])[..., : 1 + len(self.skeleton.turning)]
         rows[..., 0] -= self.target[frames]
         rows *= np.sqrt(self.weight[frames, :, None])
         products = rows.transpose(0, 2, 1) @ rows
@@ -104,7 +104,7 @@ class Fit:
         tasks = self.pull[one] > 0
         fit = replace(
             self,
-            time=self.time[one],
+            t=self.t[one],
             target=self.target[one],
             weight=self.weight[one],
             goal=np.where(tasks, self.goal[one], near[s.plain]),
@@ -135,8 +135,8 @@ class Fit:
         A few key frames are solved one after another, so that the angles are continuous. The rest
         start between them, and are solved together. `advanced` is told how many frames are done.
         """
-        count = len(self.time)
-        points = self.locate(start[None], self.time[:1])[0, :, 0].reshape(-1, 3)
+        count = len(self.t)
+        points = self.locate(start[None], self.t[:1])[0, :, 0].reshape(-1, 3)
         size = float(np.sqrt(points.var(axis=0).sum())) or 1.0
         first = int(np.argmax((self.weight > 0).sum(axis=1)))
         keys = np.unique([0, first, count - 1, *self._moved(0.5 * size)])

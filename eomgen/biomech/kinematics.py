@@ -53,7 +53,7 @@ def inverse_kinematics(
     setup: IKSetup | None = None,
     *,
     weights: Mapping[str, float] | None = None,
-    time_range: tuple[float, float] | None = None,
+    t_span: tuple[float, float] | None = None,
     backend: str = "auto",
 ) -> MarkerFit:
     """Return the coordinates that minimise Σ weight × distance² of the markers in each frame.
@@ -62,7 +62,7 @@ def inverse_kinematics(
     changes some. A coordinate is NaN in the frames whose markers do not determine it.
     """
     skeleton = Skeleton(model, backend)
-    markers = _checked(markers, setup).between(*(time_range or (setup or IKSetup({})).time_range))
+    markers = _checked(markers, setup).between(*(t_span or (setup or IKSetup({})).t_span))
     chosen, measured = choose_markers(model, markers, setup, weights)
     if loose := [m.label for m in chosen if not m.placed]:
         warn(
@@ -70,15 +70,15 @@ def inverse_kinematics(
             "used. Place them with a static trial: scale_model, or --static."
         )
     used, fit = marker_fit(skeleton, chosen, measured, setup)
-    with Progress("Fitting markers", len(fit.time)) as progress:
+    with Progress("Fitting markers", len(fit.t)) as progress:
         q, open_, converged = fit.track(skeleton.start, progress.advance)
     if not converged.all():
         warn(
             f"The fit did not settle in {(~converged).sum()} frames, the first at "
-            f"{fit.time[~converged][0]:g} s. Look for swapped or mislabelled markers there."
+            f"{fit.t[~converged][0]:g} s. Look for swapped or mislabelled markers there."
         )
 
-    apart = skeleton.positions(used, q, fit.time) - measured.stack(m.label for m in used)
+    apart = skeleton.positions(used, q, fit.t) - measured.stack(m.label for m in used)
     distances = np.linalg.norm(apart, axis=2)
     if (typical := np.nanmedian(distances)) > 0.1:
         warn(
@@ -88,8 +88,8 @@ def inverse_kinematics(
     errors = markers.with_channels(
         dict(zip([m.label for m in used], distances.T, strict=True)), "m"
     )
-    _mark_unknown(skeleton, q, open_, fit.time)
-    return MarkerFit(markers.with_channels(skeleton.columns(q, fit.time), skeleton.units), errors)
+    _mark_unknown(skeleton, q, open_, fit.t)
+    return MarkerFit(markers.with_channels(skeleton.columns(q, fit.t), skeleton.units), errors)
 
 
 def choose_markers(
@@ -149,7 +149,7 @@ def marker_fit(
     """Return the chosen markers that have a place, and the problem of fitting them."""
     used = [marker for marker in chosen if marker.placed]
     weights = np.array([chosen[marker] for marker in used])
-    target, time = measured.stack(marker.label for marker in used), measured.time
+    target, time = measured.stack(marker.label for marker in used), measured.t
     seen = np.isfinite(target).all(axis=2, keepdims=True)
     weight = np.repeat(seen * weights[:, None] / weights.mean(), 3, axis=2)
     goal, pull = _tasks(skeleton, setup, measured)
@@ -162,7 +162,7 @@ def marker_fit(
 def _tasks(skeleton: Skeleton, setup: IKSetup | None, measured: TimeSeries) -> tuple[Array, Array]:
     """Return each plain coordinate's goal and weight, by frame."""
     names = [skeleton.names[i] for i in skeleton.plain]
-    goal = np.tile(skeleton.start[skeleton.plain], (len(measured.time), 1))
+    goal = np.tile(skeleton.start[skeleton.plain], (len(measured.t), 1))
     pull = np.zeros_like(goal)
     tasks = setup.coordinate_tasks if setup else {}
     own = matched(tasks, skeleton.units)
@@ -187,9 +187,9 @@ def _tasks(skeleton: Skeleton, setup: IKSetup | None, measured: TimeSeries) -> t
 def _recorded(skeleton: Skeleton, setup: IKSetup, name: str, measured: TimeSeries) -> Array:
     if setup.coordinate_file is None:
         raise ArgumentError(f"The task for {name!r} is from_file. Name a <coordinate_file>.")
-    table = read_motion(setup.coordinate_file, skeleton.model)
+    table = read_coordinates(setup.coordinate_file, skeleton.model)
     column = matched([name], table).get(name, name)
-    return resample(table.select(column), measured.time, method="linear")[column]
+    return resample(table.select(column), measured.t, method="linear")[column]
 
 
 def _mark_unknown(skeleton: Skeleton, q: Array, open_: Mask, time: Array) -> None:
@@ -211,7 +211,7 @@ def _mark_unknown(skeleton: Skeleton, q: Array, open_: Mask, time: Array) -> Non
         )
 
 
-def read_motion(path: PathLike, model: Model, *, degrees: bool | None = None) -> TimeSeries:
+def read_coordinates(path: PathLike, model: Model, *, degrees: bool | None = None) -> TimeSeries:
     """Read a MOT, STO or CSV file of a model's coordinates. The model says which are angles.
 
     `degrees` gives their unit where the file does not.
@@ -238,16 +238,14 @@ class _Spellings(frozenset[str]):
 
 
 def marker_positions(
-    model: Model, motion: TimeSeries, markers: Iterable[str] | None = None, *, backend: str = "auto"
+    model: Model, motion: TimeSeries, names: Iterable[str] | None = None, *, backend: str = "auto"
 ) -> TimeSeries:
     """Return where a motion puts the model's markers, or those with these labels."""
     own = {label: marker for label, marker in _by_label(model).items() if marker.placed}
-    labels = (
-        list(own) if markers is None else [markers] if isinstance(markers, str) else list(markers)
-    )
+    labels = list(own) if names is None else [names] if isinstance(names, str) else list(names)
     for label in (label for label in labels if label not in own):
         raise ArgumentError(f"The model places no marker {label!r}.{did_you_mean(label, own)}")
     skeleton = Skeleton(model, backend)
     q = skeleton.coordinates(motion).stack()
-    points = skeleton.positions([own[label] for label in labels], q, motion.time)
+    points = skeleton.positions([own[label] for label in labels], q, motion.t)
     return motion.with_channels(dict(zip(labels, points.swapaxes(0, 1), strict=True)), "m")

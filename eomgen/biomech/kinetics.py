@@ -59,7 +59,7 @@ class JointLoads:
             wrenches = map(measure.reaction, joints, bodies)
             return d.lower(x for wrench in wrenches for x in (*wrench.force, *wrench.moment))
 
-        vectors = self._run(f"reactions in {axes}", build).reshape(len(self.trial.time), -1, 3)
+        vectors = self._run(f"reactions in {axes}", build).reshape(len(self.trial.t), -1, 3)
         names = [f"{joint.name}_{kind}" for joint in joints for kind in ("force", "moment")]
         return self._series(dict(zip(names, vectors.swapaxes(0, 1), strict=True)))
 
@@ -87,7 +87,7 @@ class JointLoads:
             "q": q,
             "u": u,
             "udot": udot,
-            "t": trial.time,
+            "t": trial.t,
             "inputs": np.hstack([own, *measured]),
         }
 
@@ -155,7 +155,7 @@ def _bodies(model: Model, loads: Iterable[ExternalLoad]) -> tuple[tuple[Body, ..
     bodies = {body.name: body for body in (*model.bodies, ground)}
     found = []
     for load in loads:
-        names = load.body, load.force_frame, load.point_frame
+        names = load.body, load.axes, load.point_frame
         for name in (name for name in names if name not in bodies):
             raise ArgumentError(
                 f"Load {load.name!r} refers to {name!r}, which is not a body of the model."

@@ -43,7 +43,7 @@ def limb_dynamics(
     r, v, a = trial.position, trial.velocity, trial.acceleration
 
     # The totals below each joint, with moments about the origin.
-    force, moment = np.zeros((2, len(trial.time), 3))
+    force, moment = np.zeros((2, len(trial.t), 3))
     spins: dict[str, Array] = {}
     channels: dict[str, Array] = {}
     for joint, (segment, first, second) in reversed(lines.items()):
@@ -113,7 +113,7 @@ def _check_loads(loads: tuple[ExternalLoad, ...], names: list[str]) -> None:
                 f"Load {load.name!r} acts on {load.body!r}, which must name one segment."
                 + did_you_mean(load.body, names)
             )
-        if {load.force_frame, load.point_frame} != {"ground"}:
+        if {load.axes, load.point_frame} != {"ground"}:
             raise ArgumentError(
                 f"Load {load.name!r} is not in ground axes, and joint centres give no others. "
                 "Use inverse_dynamics, with a model."

@@ -40,7 +40,7 @@ class MuscleForces:
         self, net: JointLoads, musculature: Musculature, ideal: bool, passive: bool, *sizes: Any
     ) -> None:
         self.net, self._musculature = net, musculature
-        skeleton, self._time = musculature.skeleton, net.trial.time
+        skeleton, self._time = musculature.skeleton, net.trial.t
         self._q, u = net._arguments["q"], net._arguments["u"]
         self._fibers = fibers = musculature.fibers(self._q, u, self._time)
         self._arms = arms = musculature.moment_arms(self._q, self._time)

@@ -19,7 +19,7 @@ class ForcePlate:
     """
 
     name: str
-    time: Array
+    t: Array
     force: Array
     moment: Array
     center: Array
@@ -34,7 +34,7 @@ class ForcePlate:
     @classmethod
     def from_sensor(
         cls,
-        time: ArrayLike,
+        t: ArrayLike,
         force: ArrayLike,
         moment: ArrayLike,
         *,
@@ -45,7 +45,7 @@ class ForcePlate:
         threshold: float = UNLOADED,
     ) -> "ForcePlate":
         """Take the force on the subject, and its moment about a sensor `depth` below `center`."""
-        series = TimeSeries(time, {"force": force, "moment": moment})
+        series = TimeSeries(t, {"force": force, "moment": moment})
         center, up = np.array(center, dtype=float), np.array(normal, dtype=float)
         if any(values.shape[1:] != (3,) for values in series.values()):
             raise ArgumentError("A plate's force and moment must each have shape (time, 3).")
@@ -55,12 +55,10 @@ class ForcePlate:
             raise ArgumentError(f"depth is {depth}. Give the distance down to the sensor, in m.")
         up /= np.linalg.norm(up)
         about_center = series["moment"] - np.cross(depth * up, series["force"])
-        return cls(
-            name, series.time, series["force"], about_center, center, up, threshold=threshold
-        )
+        return cls(name, series.t, series["force"], about_center, center, up, threshold=threshold)
 
     def __repr__(self) -> str:
-        return f"<ForcePlate {self.name!r}: {len(self.time)} samples>"
+        return f"<ForcePlate {self.name!r}: {len(self.t)} samples>"
 
     @property
     def loaded(self) -> NDArray[np.bool_]:
@@ -82,7 +80,7 @@ class ForcePlate:
 
     def zeroed(self, start: float, end: float) -> "ForcePlate":
         """Subtract the mean reading between two times at which the plate is empty."""
-        empty = TimeSeries(self.time, {"force": self.force, "moment": self.moment})
+        empty = TimeSeries(self.t, {"force": self.force, "moment": self.moment})
         force, moment = (x.mean(axis=0) for x in empty.between(start, end).values())
         return replace(self, force=self.force - force, moment=self.moment - moment)
 
@@ -104,7 +102,7 @@ class ForcePlate:
         return ExternalLoad(
             self.name,
             body,
-            self.time,
+            self.t,
             np.where(idle, 0, self.force),
             np.where(idle, self.center, self.center_of_pressure),
             np.where(idle, 0, self.free_moment),

@@ -50,7 +50,7 @@ def read_c3d(path: PathLike, *, units: str | None = None) -> Recording:
     """Read a C3D file. `units` replaces its unit of length, where that is missing or wrong."""
     contents = read_contents(path, units)
     file = repr(os.fspath(path))
-    plates = tuple(_plate(file, sensor, contents.analogs.time) for sensor in contents.sensors)
+    plates = tuple(_plate(file, sensor, contents.analogs.t) for sensor in contents.sensors)
     return Recording(contents.markers, plates, contents.analogs, contents.computed, contents.events)
 
 

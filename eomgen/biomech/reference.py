@@ -25,7 +25,7 @@ class Reference:
     """The coordinates that `motion` names. `q` and `u` say where they and their speeds are in y."""
 
     def __init__(self, dyn: Dynamics, motion: MotionLike, frequency: float) -> None:
-        self._dyn, self._frequency = dyn, positive(frequency, "frequency")
+        self._dyn, self.frequency = dyn, positive(frequency, "frequency")
         if not isinstance(motion, Mapping):
             raise ArgumentError(
                 f"The motion is a TimeSeries, or maps coordinates to expressions in t: {motion!r}."
@@ -60,8 +60,8 @@ class Reference:
             if start in found:  # A quaternion and its negative are one attitude.
                 turn = values[:, list(found).index(start) :][:, :4]
                 turn[1:] *= np.cumprod(np.copysign(1, (turn[1:] * turn[:-1]).sum(axis=1)))[:, None]
-        spline = make_interp_spline(motion.time, values, k=min(5, len(values) - 1))
-        self.span = float(motion.time[0]), float(motion.time[-1])
+        spline = make_interp_spline(motion.t, values, k=min(5, len(values) - 1))
+        self.span = float(motion.t[0]), float(motion.t[-1])
         self._at: Any = lambda time: np.array([spline(time, nu=n) for n in range(3)])
         return list(found)
 
@@ -102,7 +102,7 @@ class Reference:
         for k in self._turns:
             turn = _between(y[self.q[k : k + 4]], q[k : k + 4])
             error[k : k + 4] = 2 * turn * math.copysign(1, turn[0])
-        w, feedforward = self._frequency, self(time + ahead)[2] if ahead else udot
+        w, feedforward = self.frequency, self(time + ahead)[2] if ahead else udot
         wanted: Array = (
             feedforward + 2 * w * (u - y[self.u]) + w * w * np.delete(error, self._turns)
         )

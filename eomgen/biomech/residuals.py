@@ -151,12 +151,12 @@ class _Problem:
         self._q, self._u = s.plain[free], s.plain_speeds[free]
         slides = max(1, np.sum(s.at_root & ~s.turning))
         self._limits = np.where(s.turning[self._u], angle, far / math.sqrt(slides))
-        time = net.trial.time
+        time = net.trial.t
         pieces = max(1, min(round(np.ptp(time) / step), len(time) // 2))
         if (pieces + 5) * len(self._q) > MAX_UNKNOWNS:
             raise LimitError(
                 f"This needs {(pieces + 5) * len(self._q):,} unknowns, and the limit is "
-                f"{MAX_UNKNOWNS:,}. Give a shorter `time_range`, or a wider `spacing`."
+                f"{MAX_UNKNOWNS:,}. Give a shorter `t_span`, or a wider `spacing`."
             )
         knots = time[0] + np.ptp(time) / pieces * np.arange(-5, pieces + 6)
         shapes = BSpline(knots, np.eye(pieces + 5), 5)(time)
@@ -229,7 +229,7 @@ def _check(net: JointLoads) -> None:
             "there are no residuals to reduce."
         )
     if np.isnan(net.generalized_forces.stack()).any():
-        raise ArgumentError("The trial has gaps. Fill them, or give a `time_range` without any.")
+        raise ArgumentError("The trial has gaps. Fill them, or give a `t_span` without any.")
 
 
 def _moved(model: Model, heavy: Sequence[Body], names: Iterable[str] | None) -> list[Body]:

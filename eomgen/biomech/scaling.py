@@ -131,19 +131,19 @@ def _best_frames(measured: TimeSeries, labels: list[str]) -> TimeSeries:
     count = np.isfinite(measured.stack(labels)).all(axis=2).sum(axis=1)
     full = np.flatnonzero(count == count.max())
     keep = full[np.unique(np.linspace(0, len(full) - 1, _FRAMES).astype(int))]
-    return TimeSeries(measured.time[keep], {name: x[keep] for name, x in measured.items()}, "m")
+    return TimeSeries(measured.t[keep], {name: x[keep] for name, x in measured.items()}, "m")
 
 
 def _fit_sizes(
     fit: Fit, used: list[Marker], symbols: Mapping[str, sp.Symbol]
 ) -> tuple[Array, Array, Skeleton]:
     """Gauss-Newton in the sizes, with the poses solved for at each step (variable projection)."""
-    s, frames = fit.skeleton, np.arange(len(fit.time))
+    s, frames = fit.skeleton, np.arange(len(fit.t))
     n = len(s.turning)
 
     # The markers' spread gives a first common factor, in any pose.
     seen = fit.weight[0, ::3] > 0
-    own = s.positions(used, s.start[None], fit.time[:1])[0, seen]
+    own = s.positions(used, s.start[None], fit.t[:1])[0, seen]
     size = float(np.sqrt(fit.target[0].reshape(-1, 3)[seen].var(axis=0).sum()))
     spread = float(np.sqrt(own.var(axis=0).sum()))
     if not size * spread > 0:
@@ -166,7 +166,7 @@ def _fit_sizes(
             q = fit.track(s.start, lambda _: None)[0]
             fit = _holding_the_vague(fit, q, unit)
         q, _, H, _ = fit.descend(q, frames, EXACT)
-        rows = locate(q, fit.time)
+        rows = locate(q, fit.t)
         rows[..., 0] -= fit.target
         by_size = rows[..., 1 + n :].transpose(0, 2, 1) @ (rows * fit.weight[..., None])
         g, B, C = np.split(by_size, [1, 1 + n], axis=2)
@@ -194,8 +194,8 @@ def _in_bodies(
     skeleton: Skeleton, markers: list[Marker], q: Array, measured: TimeSeries
 ) -> list[tuple[Array, float]]:
     """Return each marker's mean place in its body, and that place's distance from the model's."""
-    poses = skeleton.poses([marker.frame.body for marker in markers], q, measured.time)
-    own = skeleton.positions(markers, q, measured.time)
+    poses = skeleton.poses([marker.frame.body for marker in markers], q, measured.t)
+    own = skeleton.positions(markers, q, measured.t)
     found = []
     for i, marker in enumerate(markers):
         seen = np.isfinite(measured[marker.label]).all(axis=1)

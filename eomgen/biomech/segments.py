@@ -44,7 +44,7 @@ class Segment:
 
 def de_leva(
     segment: str,
-    body_mass: float,
+    mass: float,
     *,
     sex: Literal["female", "male"],
     length: float | None = None,
@@ -53,8 +53,8 @@ def de_leva(
 ) -> Segment:
     """Return a segment of a young adult, from its `length` or else from the subject's `height`.
 
-    `ends` chooses among the table's landmarks, such as "KJC-LMAL" for a shank that ends at the
-    lateral malleolus and not at the ankle's centre.
+    `mass` is the whole subject's. `ends` chooses among the table's landmarks, such as "KJC-LMAL"
+    for a shank that ends at the lateral malleolus and not at the ankle's centre.
     """
     choose("sex", sex, tuple(_STATURE_MM))
     row = _row(f"de_leva_{sex}", segment, ends)
@@ -62,12 +62,12 @@ def de_leva(
         if height is None:
             raise ArgumentError(f"Give the length of {segment!r}, or the subject's height.")
         length = _metres("height", height) * float(row["length_mm"]) / _STATURE_MM[sex]
-    return _scaled(row, body_mass, length)
+    return _scaled(row, mass, length)
 
 
-def dempster(segment: str, body_mass: float, *, length: float) -> Segment:
-    """Return a segment for work in the sagittal plane: only the transverse inertia is known."""
-    return _scaled(_row("dempster", segment, None), body_mass, length)
+def dempster(segment: str, mass: float, *, length: float) -> Segment:
+    """Return a segment of a subject of this `mass`, with only its transverse inertia."""
+    return _scaled(_row("dempster", segment, None), mass, length)
 
 
 @cache
@@ -94,10 +94,10 @@ def _metres(what: str, value: float) -> float:
     return value
 
 
-def _scaled(row: dict[str, str], body_mass: float, length: float) -> Segment:
-    if not 0 < body_mass < math.inf:
-        raise ArgumentError(f"body_mass is {body_mass}. Give the subject's mass in kilograms.")
-    mass, length = body_mass * float(row["mass"]), _metres("length", length)
-    inertias = {f"inertia_{a}": mass * (float(row[a]) * length) ** 2 for a in _AXES if row[a]}
+def _scaled(row: dict[str, str], mass: float, length: float) -> Segment:
+    if not 0 < mass < math.inf:
+        raise ArgumentError(f"`mass` is {mass}. Give the subject's mass in kilograms.")
+    own, length = mass * float(row["mass"]), _metres("length", length)
+    inertias = {f"inertia_{a}": own * (float(row[a]) * length) ** 2 for a in _AXES if row[a]}
     com = float(row["com"]) * length
-    return Segment(row["segment"], mass, length, com, ends=row["ends"], **inertias)
+    return Segment(row["segment"], own, length, com, ends=row["ends"], **inertias)

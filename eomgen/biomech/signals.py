@@ -75,7 +75,7 @@ def differentiate(series: TimeSeries, order: int = 1, method: Derivative = "spli
     choose("method", method, ("spline", "three-point"))
     if order not in (1, 2):
         raise ArgumentError(f"The order of the derivative is {order!r}. Give 1 or 2.")
-    if len(series.time) < 3:
+    if len(series.t) < 3:
         raise ArgumentError("Derivatives need at least 3 samples. Give a longer record.")
 
     def run(time: Array, values: Array) -> Array:
@@ -97,28 +97,28 @@ def differentiate(series: TimeSeries, order: int = 1, method: Derivative = "spli
 
 def resample(
     series: TimeSeries,
-    times: ArrayLike | None = None,
+    t: ArrayLike | None = None,
     *,
     rate: float | None = None,
     method: Literal["linear", "cubic", "quintic"] = "cubic",
 ) -> TimeSeries:
-    """Interpolate at `times`, or at `rate` from the first sample on. Times in a gap give NaN.
+    """Interpolate at the times `t`, or at `rate` from the first sample on. Times in a gap give NaN.
 
     Nothing is filtered: before lowering the rate, remove what lies above half the new one.
     """
     check_series(series, "The signal")
     choose("method", method, tuple(_DEGREES))
-    first, last = series.time[[0, -1]]
-    if (times is None) == (rate is None):
+    first, last = series.t[[0, -1]]
+    if (t is None) == (rate is None):
         raise ArgumentError("Give either the new times or rate=, and not both.")
     if rate is not None:
         if not rate > 0:
             raise ArgumentError(f"rate is {rate}. Give a positive number of samples a second.")
         if (last - first) * rate > _MOST_SAMPLES:
             raise LimitError(f"rate={rate:g} gives over {_MOST_SAMPLES:g} samples. Lower it.")
-        times = first + np.arange(int((last - first + SAME_TIME) * rate) + 1) / rate
-    assert times is not None
-    new = TimeSeries(times, {}).time
+        t = first + np.arange(int((last - first + SAME_TIME) * rate) + 1) / rate
+    assert t is not None
+    new = TimeSeries(t, {}).t
     if new[0] < first - SAME_TIME or new[-1] > last + SAME_TIME:
         raise ArgumentError(
             f"The times from {new[0]:g} to {new[-1]:g} s reach outside the record, "
@@ -134,7 +134,7 @@ def resample(
     for names, block in _blocks(series):
         result = np.full((len(new), block.shape[1]), np.nan)
         for start, stop in runs(_seen(block)):
-            time = series.time[start:stop]
+            time = series.t[start:stop]
             inside = slice(*np.searchsorted(new, [time[0] - SAME_TIME, time[-1] + SAME_TIME]))
             result[inside] = run(time, block[start:stop], new[inside])
         channels |= unpack(series, names, result)
@@ -149,7 +149,7 @@ def fill_gaps(series: TimeSeries, longest: float = 0.1) -> TimeSeries:
     check_series(series, "The signal")
     if not longest >= 0:
         raise ArgumentError(f"longest is {longest}. Give the longest gap to fill, in seconds.")
-    time, channels = series.time, {}
+    time, channels = series.t, {}
     for name, values in series.items():
         channels[name] = filled = values.copy()
         seen = _seen(values)
@@ -234,7 +234,7 @@ def _between_gaps(series: TimeSeries, run: Callable[[Array, Array], Array]) -> d
     for names, block in _blocks(series):
         result = np.full_like(block, np.nan)
         for start, stop in runs(_seen(block)):
-            result[start:stop] = run(series.time[start:stop], block[start:stop])
+            result[start:stop] = run(series.t[start:stop], block[start:stop])
         channels |= unpack(series, names, result)
     return {name: channels[name] for name in series}
 

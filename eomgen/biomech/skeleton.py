@@ -166,14 +166,16 @@ class Skeleton:
             if motion[column].ndim > 1 or (converted and name not in self.angles):
                 raise ArgumentError(
                     f"{column!r} was read as {'an angle' if converted else 'a vector'}, and in the "
-                    "model it is none. Read the file with read_motion(path, model)."
+                    "model it is none. Read the file with read_coordinates(path, model)."
                 )
             if name in self.angles and not units[name] and "rad" in units.values():
-                warn(f"{column!r} may be in degrees. Read the file with read_motion(path, model).")
+                warn(
+                    f"{column!r} may be in degrees. Read the file with read_coordinates(path, model)."
+                )
         if absent := [x for x in self.names if x not in found and x not in self.locked]:
             warn(f"The motion lacks {listed(absent)}, which stay at their starting values.")
 
-        q = np.tile(self.start, (len(motion.time), 1))
+        q = np.tile(self.start, (len(motion.t), 1))
         for i, name in enumerate(self.names):
             if name in found:
                 q[:, i] = motion[found[name]]

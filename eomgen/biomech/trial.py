@@ -32,8 +32,8 @@ class Trial:
     loads: tuple[ExternalLoad, ...]
 
     @property
-    def time(self) -> Array:
-        return self.position.time
+    def t(self) -> Array:
+        return self.position.t
 
 
 def prepare_trial(
@@ -46,7 +46,7 @@ def prepare_trial(
     order: int = 2,
     corrected: bool = True,
     derivative: Derivative = "spline",
-    time_range: tuple[float, float] = (-np.inf, np.inf),
+    t_span: tuple[float, float] | None = None,
 ) -> Trial:
     """Filter and differentiate `motion` (coordinates or points), and sample the loads with it.
 
@@ -64,7 +64,8 @@ def prepare_trial(
             'filter="opensim" sets force_cutoff, order, corrected and derivative itself. '
             "Leave them out."
         )
-    start, end = _common_span(motion.between(*time_range), loads)
+    start, end = _common_span(motion if t_span is None else motion.between(*t_span), loads)
+    _check_angles(motion.between(start, end))
     if opensim:
         return _as_opensim(motion, loads, cutoff, start, end)
 
@@ -81,7 +82,7 @@ def prepare_trial(
     # Cropping comes last, so that the filter's end effects stay outside where they can.
     derivatives = (differentiate(motion, n, derivative) for n in (1, 2))
     position, velocity, acceleration = (s.between(start, end) for s in (motion, *derivatives))
-    sampled = (_sampled(load, position.time, load_cutoff, order, corrected) for load in loads)
+    sampled = (_sampled(load, position.t, load_cutoff, order, corrected) for load in loads)
     return Trial(position, velocity, acceleration, tuple(sampled))
 
 
@@ -98,12 +99,23 @@ def _unwrapped(motion: TimeSeries, name: str) -> Array:
     return values
 
 
+def _check_angles(motion: TimeSeries) -> None:
+    angles = (name for name, unit in motion.units.items() if unit == "rad")
+    steps = {name: np.abs(np.diff(_unwrapped(motion, name), axis=0)) for name in angles}
+    if leaping := [name for name, step in steps.items() if (step > 1).any()]:
+        warn(
+            f"Between two samples, {listed(leaping, most=3)} turn by over a radian, so the "
+            "accelerations mean little. Check that degrees were not read as radians, and that no "
+            "markers are swapped."
+        )
+
+
 def _common_span(motion: TimeSeries, loads: tuple[ExternalLoad, ...]) -> tuple[float, float]:
-    time = motion.time
+    time = motion.t
     covered = np.ones(len(time), dtype=bool)
     for load in loads:
-        first, last = load.time[[0, -1]]
-        slack = np.ptp(load.time) / max(len(load.time) - 1, 1) + SAME_TIME  # One sample.
+        first, last = load.t[[0, -1]]
+        slack = np.ptp(load.t) / max(len(load.t) - 1, 1) + SAME_TIME  # One sample.
         covered &= (time >= first - slack) & (time <= last + slack)
         if covered.sum() < min(2, len(time)):
             raise ArgumentError(
@@ -127,7 +139,7 @@ def _sampled(
 
     A centre of pressure is a quotient, and leaps at each contact: filtering it makes up moments.
     """
-    one_frame = load.force_frame == load.point_frame
+    one_frame = load.axes == load.point_frame
     series = load.series
     if one_frame:
         series = series.with_channels({**series, "torque": load.moment})
@@ -135,7 +147,7 @@ def _sampled(
         smooth = lowpass(series.select(["force", "torque"]), cutoff, order, corrected=corrected)
         series = series.with_channels({**series, **smooth})
     # Times within a sample of the record's ends take the end values.
-    inside, repeats = np.unique(np.clip(time, *load.time[[0, -1]]), return_inverse=True)
+    inside, repeats = np.unique(np.clip(time, *load.t[[0, -1]]), return_inverse=True)
     force, point, torque = (x[repeats] for x in resample(series, inside, method="linear").values())
     if one_frame:
         torque = torque - np.cross(point, force)
@@ -154,10 +166,10 @@ def _as_opensim(
     records |= {f"load {load.name}": load.series.stack() for load in loads}
     if gappy := [name for name, values in records.items() if np.isnan(values).any()]:
         raise ArgumentError(f"OpenSim's filter allows no gaps. Fill those in {listed(gappy)}.")
-    start, end = np.interp([start, end], motion.time, motion.stamps)
+    start, end = np.interp([start, end], motion.t, motion.stamps)
     names = list(motion)
     if cutoff is not None:
-        half = len(motion.time) // 2
+        half = len(motion.t) // 2
         time = reflect(motion.stamps, half)
         spline = _natural(time, reflect(np.column_stack(list(motion.values())), half), 5)
         step = np.diff(time).min()

@@ -1,11 +1,19 @@
 """Inverse dynamics: find the joint moments that produce a motion under measured loads."""
 
+from __future__ import annotations
+
 import argparse
+from typing import TYPE_CHECKING
 
 import eomgen as eg
 from eomgen.cli import trials
 from eomgen.cli.outputs import together
 from eomgen.errors import warn
+
+if TYPE_CHECKING:
+    from eomgen.formats.loads import ExternalLoad
+
+MOST_STAYS = 4  # Of one foot on the plates, to be listed.
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
@@ -27,7 +35,8 @@ def run(options: argparse.Namespace) -> None:
 
         check_picture(options.plot)
     model = trials.load_subject(options)
-    loads = eg.biomech.inverse_dynamics(model, **trials.load_trial(options, model))
+    trial = trials.load_trial(options, model)
+    loads = eg.biomech.inverse_dynamics(model, **trial)
     forces = loads.generalized_forces
     with together(paths) as files:
         if "--plot" in files:
@@ -38,7 +47,7 @@ def run(options: argparse.Namespace) -> None:
         if "--power" in files:
             trials.write_series(files["--power"], loads.power)
 
-    time, values = forces.time, forces.stack()
+    time, values = forces.t, forces.stack()
     if gaps := np.isnan(values).any(axis=1).sum():
         warn(f"Gaps in the motion or the loads leave {gaps} of {len(time)} rows incomplete.")
     width = max(map(len, forces))
@@ -47,3 +56,18 @@ def run(options: argparse.Namespace) -> None:
     )
     for name, low, high in zip(forces, np.fmin.reduce(values), np.fmax.reduce(values), strict=True):
         print(f"{name:{width}}{low:10.1f}{high:10.1f}  {forces.units[name]}")
+    if (options.loads or "").lower().endswith(".c3d"):
+        print(*map(_stays, trial["loads"]), sep="\n")
+        print("A leg's moments are wrong while it stands off the plates: see --start and --end.")
+
+
+def _stays(load: ExternalLoad) -> str:
+    """Say when the plates bear a foot."""
+    import numpy as np
+
+    from eomgen.biomech.signals import runs
+
+    time, borne = load.t, np.linalg.norm(load.force, axis=1) > 0
+    stays = [f"from {time[start]:.2f} to {time[stop - 1]:.2f} s" for start, stop in runs(borne)]
+    rest = f" and {len(stays) - MOST_STAYS} more times" if len(stays) > MOST_STAYS else ""
+    return f"{load.body!r} is on a plate {', '.join(stays[:MOST_STAYS]) or 'at no time'}{rest}."

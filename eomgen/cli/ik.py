@@ -26,10 +26,10 @@ def run(options: argparse.Namespace) -> None:
     markers = trials.read_markers(options.markers, model, options)
     if options.fill_gaps is not None:
         markers = eg.biomech.fill_gaps(markers, options.fill_gaps)
-    span = trials.time_range(options, setup.time_range) if setup else trials.time_range(options)
-    fit = eg.biomech.inverse_kinematics(model, markers, setup, time_range=span)
+    span = trials.t_span(options, setup.t_span) if setup else trials.t_span(options)
+    fit = eg.biomech.inverse_kinematics(model, markers, setup, t_span=span)
 
-    time, errors = fit.motion.time, fit.errors.stack()
+    time, errors = fit.motion.t, fit.errors.stack()
     with together(paths) as files:
         trials.write_series(files["-o"], fit.motion, degrees=True)
         if "--errors" in files:

@@ -52,7 +52,7 @@ def run(options: argparse.Namespace) -> None:
 def _summarise(result: MuscleForces) -> None:
     import numpy as np
 
-    activations, time = result.activations, result.activations.time
+    activations, time = result.activations, result.activations.t
     if gaps := np.isnan(activations.stack()).any(axis=1).sum():
         warn(f"Gaps in the motion or the loads leave {gaps} of {len(time)} rows empty.")
     print(f"{len(activations)} muscles, {len(time)} rows, {time[0]:g} to {time[-1]:g} s.")

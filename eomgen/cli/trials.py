@@ -43,7 +43,7 @@ def load_subject(options: argparse.Namespace, muscles: bool = False) -> Model:
     return eg.biomech.scale_model(model, static, options.mass).model
 
 
-def time_range(
+def t_span(
     options: argparse.Namespace, otherwise: tuple[float, float] = (-math.inf, math.inf)
 ) -> tuple[float, float]:
     start, end = otherwise
@@ -76,14 +76,14 @@ def add_trial(parser: argparse.ArgumentParser) -> None:
 
 def load_trial(options: argparse.Namespace, model: Model) -> dict[str, Any]:
     """Return the arguments of `inverse_dynamics`, after the model, as keywords."""
-    motion = eg.biomech.read_motion(options.motion, model, degrees=options.degrees)
+    motion = eg.biomech.read_coordinates(options.motion, model, degrees=options.degrees)
     return {
         "motion": motion,
         "loads": _read_loads(options, model, motion),
         "cutoff": options.cutoff,
         "order": options.order,
         "filter": options.filter,
-        "time_range": time_range(options),
+        "t_span": t_span(options),
     }
 
 
@@ -121,7 +121,7 @@ def _read_loads(
         )
     turn, loads = _turn(model, options, None), []
     for load in eg.biomech.read_external_loads(options.loads):
-        frames = {"force": load.force_frame, "point": load.point_frame, "torque": load.force_frame}
+        frames = {"force": load.axes, "point": load.point_frame, "torque": load.axes}
         turned = load.series.select(k for k in frames if frames[k] == "ground").rotated(turn)
         loads.append(load.with_series(load.series.with_channels({**load.series, **turned})))
     return loads
@@ -202,9 +202,9 @@ def outputs(options: argparse.Namespace, *names: str) -> dict[str, str | None]:
 def write_series(path: Path, series: TimeSeries, degrees: bool = False) -> None:
     """Write a CSV file, in SI units, or else one for OpenSim."""
     if path.suffix.lower() == ".csv":
-        eg.biomech.write_csv(path, series)
+        eg.biomech.write_csv(series, path)
     else:
-        eg.biomech.write_mot(path, series, degrees=degrees)
+        eg.biomech.write_mot(series, path, degrees=degrees)
 
 
 def _suffix(path: str) -> str:

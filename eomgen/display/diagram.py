@@ -40,13 +40,13 @@ def free_body_diagram(
     model: Model | Equations | Dynamics,
     path: PathLike | None = None,
     *,
-    state: Mapping[Any, Any] | ArrayLike | None = None,
+    y: Mapping[Any, Any] | ArrayLike | None = None,
     bodies: Iterable[Body | str] | None = None,
     view: Any = None,
 ) -> Figure:
     """Draw each body apart, with its weight, loads and reactions, and return the figure.
 
-    The pose is the model's starting one, or `state`. `bodies` chooses some. `view` is two axes such
+    The pose is the model's starting one, or `y`. `bodies` chooses some. `view` is two axes such
     as "xy", "3d", or (azimuth, elevation) in degrees; by default a planar model is seen square on.
     """
     if path is not None:
@@ -54,9 +54,9 @@ def free_body_diagram(
     dynamics = _in_numbers(model)
     idle = _idle(dynamics._layout)
     chosen = _bodies(dynamics._layout, bodies, idle)
-    if state is None or isinstance(state, Mapping):
-        state = dynamics.state(state)
-    y = sized(finite(state, "`state`"), len(dynamics.state_names), "`state`", dynamics.state_names)
+    if y is None or isinstance(y, Mapping):
+        y = dynamics.state(y)
+    y = sized(finite(y, "`y`"), len(dynamics.state_names), "`y`", dynamics.state_names)
     if y.ndim > 1 or dynamics.batch_shape:
         raise ArgumentError("A diagram shows one state, with one set of values. Pick one member.")
 

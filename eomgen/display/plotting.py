@@ -68,13 +68,12 @@ def plot(
     figure = new_figure(path, width + 3 * extra, sum(heights) + 0.7)
     figure.set_layout_engine("constrained")
     grid = figure.subplots(len(heights), columns, sharex=True, squeeze=False, height_ratios=heights)
-    time = data.t if isinstance(data, Trajectory) else data.time
     above = any(len(panel.title) > MAX_LABEL for panel in panels)
     for i, axes in enumerate(grid.flat):
         if i >= len(panels):
             axes.remove()
             continue
-        _draw(axes, time, panels[i], bands, above)
+        _draw(axes, data.t, panels[i], bands, above)
         if i + columns >= len(panels):
             axes.set_xlabel("time (s)")
             axes.tick_params(labelbottom=True)

@@ -21,7 +21,7 @@ class ExternalLoad:
     """A force at a point, and a torque, that act on the body named `body`.
 
     Each is (time, 3), or one vector for all times, and zero if left out. Force and torque are in
-    the axes of the body `force_frame`, and the point in the frame of `point_frame`. Where the
+    the axes of the body `axes`, and the point in the frame of `point_frame`. Where the
     point is missing and the force is under 20 N, nothing touches the body: the load is zero.
     """
 
@@ -29,18 +29,18 @@ class ExternalLoad:
         self,
         name: str,
         body: str,
-        time: ArrayLike,
+        t: ArrayLike,
         force: ArrayLike = (0, 0, 0),
         point: ArrayLike | None = None,
         torque: ArrayLike = (0, 0, 0),
         *,
-        force_frame: str = "ground",
+        axes: str = "ground",
         point_frame: str = "ground",
         stamps: ArrayLike | None = None,
     ) -> None:
         self.name = name
-        self.body, self.force_frame, self.point_frame = (
-            str(getattr(x, "name", x)) for x in (body, force_frame, point_frame)
+        self.body, self.axes, self.point_frame = (
+            str(getattr(x, "name", x)) for x in (body, axes, point_frame)
         )
         if point is None:
             if self.point_frame == "ground" != self.body and np.any(force):
@@ -49,7 +49,7 @@ class ExternalLoad:
                     f"or point_frame={self.body!r} for that body's origin."
                 )
             point = (0, 0, 0)
-        vectors, shape = {}, (np.size(time), 3)
+        vectors, shape = {}, (np.size(t), 3)
         for key, values in {"force": force, "point": point, "torque": torque}.items():
             if np.shape(values) not in (shape, (3,)):
                 raise ArgumentError(
@@ -58,21 +58,21 @@ class ExternalLoad:
                 )
             vectors[key] = np.broadcast_to(values, shape)
         units = {"force": "N", "point": "m", "torque": "N*m"}
-        self.series = TimeSeries(time, vectors, units, stamps=stamps)
-        self.time = self.series.time
+        self.series = TimeSeries(t, vectors, units, stamps=stamps)
+        self.t = self.series.t
         self.force, self.point, self.torque = self.series.values()
         idle = np.isnan(self.point).any(axis=1) & (np.linalg.norm(self.force, axis=1) < UNLOADED)
         self.force[idle] = self.point[idle] = self.torque[idle] = 0
 
     def __repr__(self) -> str:
-        return f"<ExternalLoad {self.name!r} on {self.body!r}: {len(self.time)} samples>"
+        return f"<ExternalLoad {self.name!r} on {self.body!r}: {len(self.t)} samples>"
 
     @property
     def moment(self) -> Array:
         """The whole moment about the origin of the frame that force and point share."""
-        if self.force_frame != self.point_frame:
+        if self.axes != self.point_frame:
             raise ArgumentError(
-                f"Load {self.name!r} has its force in {self.force_frame!r} and its point in "
+                f"Load {self.name!r} has its force in {self.axes!r} and its point in "
                 f"{self.point_frame!r}, so its moment depends on the motion. Use inverse dynamics."
             )
         return np.asarray(self.torque + np.cross(self.point, self.force))
@@ -82,9 +82,9 @@ class ExternalLoad:
         return ExternalLoad(
             self.name,
             self.body,
-            series.time,
+            series.t,
             *series.select(["force", "point", "torque"]).values(),
-            force_frame=self.force_frame,
+            axes=self.axes,
             point_frame=self.point_frame,
             stamps=series.stamps,
         )
@@ -151,15 +151,15 @@ def _load(element: Element, table: TimeSeries, source: Path) -> ExternalLoad:
         warn(
             f"Load {name!r} in {str(source)!r} acts over 100 m away. Its points must be in metres."
         )
-    force_frame, point_frame = (
+    axes, point_frame = (
         _body_name(text_of(element, f"{key}_expressed_in_body")) for key in ("force", "point")
     )
     return ExternalLoad(
         name,
         _body_name(body),
-        table.time,
+        table.t,
         **vectors,
-        force_frame=force_frame,
+        axes=axes,
         # With no point, OpenSim applies the force at the body's origin.
         point_frame=point_frame if "point" in vectors else _body_name(body),
         stamps=table.stamps,
@@ -188,12 +188,12 @@ def _vector(element: Element, table: TimeSeries, source: Path, prefix: str) -> A
     return table.stack(names)
 
 
-def write_external_loads(path: PathLike, loads: Iterable[ExternalLoad]) -> None:
+def write_external_loads(loads: Iterable[ExternalLoad], path: PathLike) -> None:
     """Write an ExternalLoads file, and its data beside it with the suffix .mot."""
     loads, data = as_loads(loads), Path(path).with_suffix(".mot")
     if data == Path(path):
         raise ArgumentError(f"{data.name!r} is where the data go. Give a path that ends in .xml.")
-    if not loads or any(not np.array_equal(load.time, loads[0].time) for load in loads):
+    if not loads or any(not np.array_equal(load.t, loads[0].t) for load in loads):
         raise ArgumentError("Give one or more loads, all sampled at the same times.")
     if len({load.name for load in loads}) < len(loads):
         raise ArgumentError("Two loads have the same name. Give each its own.")
@@ -210,7 +210,7 @@ def write_external_loads(path: PathLike, loads: Iterable[ExternalLoad]) -> None:
         }
         settings = {
             "applied_to_body": load.body,
-            "force_expressed_in_body": load.force_frame,
+            "force_expressed_in_body": load.axes,
             "point_expressed_in_body": load.point_frame,
             **{f"{key}_identifier": prefix for key, prefix in prefixes.items()},
         }
@@ -223,4 +223,4 @@ def write_external_loads(path: PathLike, loads: Iterable[ExternalLoad]) -> None:
     indent(document, "\t")
     with replacing(path) as scratch:
         ElementTree(document).write(scratch, encoding="UTF-8", xml_declaration=True)
-        write_mot(data, TimeSeries(loads[0].time, columns))
+        write_mot(TimeSeries(loads[0].t, columns), data)

@@ -104,7 +104,7 @@ def _in_degrees(
     return stated
 
 
-def write_mot(path: PathLike, series: TimeSeries, *, degrees: bool = False) -> None:
+def write_mot(series: TimeSeries, path: PathLike, *, degrees: bool = False) -> None:
     """Write a MOT or STO file.
 
     With `degrees`, channels in radians are converted, as are those with no unit that `read_mot`
@@ -124,10 +124,10 @@ def write_mot(path: PathLike, series: TimeSeries, *, degrees: bool = False) -> N
         "_".join(Path(path).name.replace("=", "_").split()),
         "DataType=double",
         "version=3",  # OpenSim stops reading a version 1 file at its first NaN, without a word.
-        f"nRows={len(table.time)}",
+        f"nRows={len(table.t)}",
         f"nColumns={len(table) + 1}",
         f"inDegrees={'yes' if degrees else 'no'}",
         "endheader",
         "\t".join(["time", *table]),
     ]
-    write_rows(path, header, np.column_stack([table.time, *columns]), "\t", "NaN")
+    write_rows(path, header, np.column_stack([table.t, *columns]), "\t", "NaN")

@@ -20,29 +20,29 @@ _HELD = ("markers", "motion", "generalized_forces", "activations")  # In results
 
 
 class TimeSeries(Mapping[str, Array]):
-    """Channels by name, sampled at increasing `time`, in SI units, with NaN in the gaps.
+    """Channels by name, sampled at increasing `t`, in SI units, with NaN in the gaps.
 
     A channel has shape (time,), or (time, 3) for a vector such as a marker; (time, 2) in a plane.
     `units` is one unit for all channels or a mapping by name, and only labels the values.
-    `stamps` are the times as a file rounded them, where they differ from `time`.
+    `stamps` are the times as a file rounded them, where they differ from `t`.
     """
 
     def __init__(
         self,
-        time: ArrayLike,
+        t: ArrayLike,
         channels: Mapping[str, ArrayLike],
         units: str | Mapping[str, str] = "",
         *,
         stamps: ArrayLike | None = None,
     ) -> None:
-        self.time = _floats("time", time)
-        if self.time.ndim != 1 or not self.time.size or not np.isfinite(self.time).all():
-            raise ArgumentError("`time` must be a sequence of one or more finite numbers.")
-        if (back := np.flatnonzero(np.diff(self.time) <= 0)).size:
-            before, after = self.time[back[0] : back[0] + 2]
+        self.t = _floats("t", t)
+        if self.t.ndim != 1 or not self.t.size or not np.isfinite(self.t).all():
+            raise ArgumentError("`t` must be a sequence of one or more finite numbers.")
+        if (back := np.flatnonzero(np.diff(self.t) <= 0)).size:
+            before, after = self.t[back[0] : back[0] + 2]
             raise ArgumentError(f"Times must increase, but {after:g} follows {before:g}.")
         self._channels = {name: _floats(name, values) for name, values in channels.items()}
-        count = len(self.time)
+        count = len(self.t)
         for name, values in self._channels.items():
             if values.shape not in ((count,), (count, 2), (count, 3)):
                 raise ArgumentError(
@@ -52,7 +52,7 @@ class TimeSeries(Mapping[str, Array]):
         self.units = {
             name: units if isinstance(units, str) else units.get(name, "") for name in self
         }
-        self.stamps = self.time if stamps is None else _floats("stamps", stamps)
+        self.stamps = self.t if stamps is None else _floats("stamps", stamps)
 
     def __getitem__(self, name: str) -> Array:
         if name not in self._channels:
@@ -73,13 +73,13 @@ class TimeSeries(Mapping[str, Array]):
     __hash__ = object.__hash__
 
     def __repr__(self) -> str:
-        span = f"{self.time[0]:g} to {self.time[-1]:g} s"
-        return f"<TimeSeries: {len(self.time)} samples, {span}, of {listed(self, most=6)}>"
+        span = f"{self.t[0]:g} to {self.t[-1]:g} s"
+        return f"<TimeSeries: {len(self.t)} samples, {span}, of {listed(self, most=6)}>"
 
     @property
     def rate(self) -> float:
         """Samples a second. Raises unless the times are evenly spaced."""
-        steps = np.diff(self.time)
+        steps = np.diff(self.t)
         if not steps.size:
             raise ArgumentError("A single sample has no rate. Give a longer record.")
         if np.ptp(steps) > 1e-4 * steps.mean():
@@ -101,7 +101,7 @@ class TimeSeries(Mapping[str, Array]):
     ) -> "TimeSeries":
         """Return other channels on the same times. Names keep their units unless given new ones."""
         units = self.units if units is None else units
-        return TimeSeries(self.time, channels, units, stamps=self.stamps)
+        return TimeSeries(self.t, channels, units, stamps=self.stamps)
 
     def select(self, names: Iterable[str]) -> "TimeSeries":
         """Keep only these channels, in this order."""
@@ -121,16 +121,16 @@ class TimeSeries(Mapping[str, Array]):
 
     def between(self, start: float = -np.inf, end: float = np.inf) -> "TimeSeries":
         """Keep the samples from `start` to `end`, inclusive, by their true or rounded times."""
-        keep = (np.maximum(self.time, self.stamps) >= start - SAME_TIME) & (
-            np.minimum(self.time, self.stamps) <= end + SAME_TIME
+        keep = (np.maximum(self.t, self.stamps) >= start - SAME_TIME) & (
+            np.minimum(self.t, self.stamps) <= end + SAME_TIME
         )
         if not keep.any():
             raise ArgumentError(
                 f"No sample lies between {start:g} and {end:g} s: "
-                f"the record runs from {self.time[0]:g} to {self.time[-1]:g} s."
+                f"the record runs from {self.t[0]:g} to {self.t[-1]:g} s."
             )
         channels = {name: values[keep] for name, values in self.items()}
-        return TimeSeries(self.time[keep], channels, self.units, stamps=self.stamps[keep])
+        return TimeSeries(self.t[keep], channels, self.units, stamps=self.stamps[keep])
 
     def rotated(self, rotation: ArrayLike) -> "TimeSeries":
         """Express every 3-D vector in new axes; `rotation` maps the old axes to the new."""
@@ -178,7 +178,7 @@ class TimeSeries(Mapping[str, Array]):
         """Return a DataFrame indexed by time, with a column for each component."""
         pd = import_extra("pandas", "biomech")
         table: pandas.DataFrame = pd.DataFrame(
-            dict(self.as_columns()), index=pd.Index(self.time, name="time")
+            dict(self.as_columns()), index=pd.Index(self.t, name="time")
         )
         return table
 
@@ -187,7 +187,7 @@ def check_series(value: object, what: str) -> None:
     """Raise unless `value` is a TimeSeries, and point to any that it holds."""
     if not isinstance(value, TimeSeries):
         held = [f".{name}" for name in _HELD if name in dir(value)]
-        cure = f"Pass its {held[0]}" if held else "Read a file, or use TimeSeries(time, channels)"
+        cure = f"Pass its {held[0]}" if held else "Read a file, or use TimeSeries(t, channels)"
         raise ArgumentError(f"{what} must be a TimeSeries, not a {type(value).__name__}. {cure}.")
 
 

@@ -24,7 +24,7 @@ class IKSetup:
 
     marker_weights: dict[str, float]
     coordinate_tasks: dict[str, CoordinateTask] = field(default_factory=dict)
-    time_range: tuple[float, float] = (-math.inf, math.inf)
+    t_span: tuple[float, float] = (-math.inf, math.inf)
     marker_file: Path | None = None
     coordinate_file: Path | None = None
 

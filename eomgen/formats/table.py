@@ -25,14 +25,14 @@ def read_table(
     *,
     names: Sequence[str] | None = None,
     units: str | Mapping[str, str] | None = None,
-    time: str | None = None,
+    time_column: str | None = None,
     rate: float | None = None,
 ) -> TimeSeries:
     """Read a table whose columns are separated by commas, semicolons, tabs or spaces.
 
     Units in the header, as in "COPx [cm]", are converted to SI. `units` gives the file's unit for
     columns that state none, for all at once or by name. `names` replaces or supplies the header.
-    Times come from the column `time` (by default one called "time" or "t"), or from `rate`.
+    Times come from `time_column` (by default one called "time" or "t"), or from `rate`.
     """
     file = TextFile(path)
     plain = [line for line in file.lines if not _COMMENT.match(line.text)]
@@ -63,7 +63,7 @@ def read_table(
     read = [(*_split(label), values[:, i]) for i, label in enumerate(labels) if i not in unread]
     file.check_names(header, (name for name, _, _ in read))
     stated = {name: unit for name, unit, _ in read}
-    clock = _clock(file, header, stated, time, rate)
+    clock = _clock(file, header, stated, time_column, rate)
     if clock and (suffix := _TIME.fullmatch(clock)) and suffix[1]:
         stated[clock] = stated[clock] or suffix[1]
     given = _given_units(units, stated, clock)
@@ -174,7 +174,7 @@ def _clock(
         raise file.error(
             header,
             f"none of the columns {listed(names)} is called 'time'. "
-            "Name the one that is with time=, or give the sampling rate with rate=.",
+            "Name the one that is with time_column=, or give the sampling rate with rate=.",
         )
     return found[0] if found else None
 
@@ -193,7 +193,7 @@ def _given_units(
     return units or {}
 
 
-def write_csv(path: PathLike, series: TimeSeries) -> None:
+def write_csv(series: TimeSeries, path: PathLike) -> None:
     """Write a table in SI units, which are named in the header. Gaps are empty cells."""
     table = in_si(series, "What is written").as_columns()
     labels = [f"{name} [{unit}]" if unit else name for name, unit in table.units.items()]
@@ -201,5 +201,5 @@ def write_csv(path: PathLike, series: TimeSeries) -> None:
     separators = re.search(r"[;|\t]", "".join(labels))  # Unquoted, they would split the header.
     writer = csv.writer(header, quoting=csv.QUOTE_ALL if separators else csv.QUOTE_MINIMAL)
     writer.writerow(["time [s]", *map(spreadsheet_text, labels)])
-    values = np.column_stack([table.time, *table.values()])
+    values = np.column_stack([table.t, *table.values()])
     write_rows(path, [header.getvalue().removesuffix("\r\n")], values, ",", "")

@@ -78,13 +78,13 @@ def _blank_zeros(marker: Array) -> bool:
     return found
 
 
-def write_trc(path: PathLike, markers: TimeSeries) -> None:
+def write_trc(markers: TimeSeries, path: PathLike) -> None:
     """Write markers, in metres."""
     markers = in_si(markers, "The markers")
     if not markers or any(values.shape[1:] != (3,) for values in markers.values()):
         raise ArgumentError("A TRC file holds only (time, 3) channels. Select the markers first.")
     check_labels(markers)
-    time = markers.time
+    time = markers.t
     frames = len(time)
     rate = f"{(frames - 1) / np.ptp(time) if frames > 1 else 1:.10g}"
     header = [

@@ -25,7 +25,7 @@ def test_it_finds_the_rest_that_is_near_the_guess():
 
 def test_it_finds_the_inputs_that_hold_a_pose(backend):
     dyn = eg.compile(eg.models.load("double_pendulum"), backend=backend)
-    found = eg.equilibrium(dyn, {"shoulder": np.pi / 2}, elbow=np.pi / 2, solve_for=["M1", "M12"])
+    found = eg.equilibrium(dyn, {"shoulder": np.pi / 2}, elbow=np.pi / 2, unknown=["M1", "M12"])
     assert_allclose(found.inputs, [2 * G, G / 2])
     assert_allclose(eg.linearize(dyn, *found).A[2:], 0, atol=1e-12)
 
@@ -33,7 +33,7 @@ def test_it_finds_the_inputs_that_hold_a_pose(backend):
 def test_a_slider_crank_balances_its_piston_by_virtual_work():
     dyn = compiled("slider_crank")
     assert_allclose(
-        eg.equilibrium(dyn, theta=np.pi / 2, inputs=[0, 100], solve_for="M").inputs, [5, 100]
+        eg.equilibrium(dyn, theta=np.pi / 2, inputs=[0, 100], unknown="M").inputs, [5, 100]
     )
     # The independent coordinate moves too, to where the piston is furthest out.
     assert_allclose(
@@ -67,11 +67,11 @@ def governor():
 def test_steady_motion():
     dyn = governor()
     expected = [0, np.arccos(G / 18), 3, 0, 9]
-    y, inputs = eg.equilibrium(dyn, j_1_dot=3, guess={"j_2": 1}, solve_for="M")
+    y, inputs = eg.equilibrium(dyn, j_1_dot=3, guess={"j_2": 1}, unknown="M")
     assert_allclose([*y, *inputs], [*expected, 1.5], atol=1e-10)
     guess = {"j_2": 1, "j_1_dot": 2.5}
     assert_allclose(
-        eg.equilibrium(dyn, inputs=[1.5], guess=guess, solve_for="j_1_dot").y, expected, atol=1e-10
+        eg.equilibrium(dyn, inputs=[1.5], guess=guess, unknown="j_1_dot").y, expected, atol=1e-10
     )
 
 
@@ -105,8 +105,8 @@ def test_an_instant_without_acceleration_is_not_steady():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"solve_for": "M2"}, "no input or speed"),
-        ({"elbow_dot": 1, "solve_for": "elbow_dot"}, "both held and solved for"),
+        ({"unknown": "M2"}, "no input or speed"),
+        ({"elbow_dot": 1, "unknown": "elbow_dot"}, "both held and solved for"),
         ({"elbow": [1, 2]}, "no batch"),
         ({"elbo": 1}, "Did you mean 'elbow'"),
     ],

@@ -31,8 +31,13 @@ def moments(motion, loads=()):
 def test_a_motion_labelled_in_degrees_is_converted(tmp_path):
     degrees = times(MOTION, 180 / np.pi, "deg")
     assert np.allclose(moments(degrees), moments(MOTION))
-    bm.write_mot(tmp_path / "q.mot", degrees)
+    bm.write_mot(degrees, tmp_path / "q.mot")
     assert np.allclose(bm.read_mot(tmp_path / "q.mot").stack(), MOTION.stack())
+
+
+def test_degrees_that_are_taken_for_radians_get_a_warning():
+    with pytest.warns(EomgenWarning, match="degrees were not read as radians"):
+        moments(times(MOTION, 180 / np.pi, "rad"))
 
 
 def test_markers_labelled_in_millimetres_are_converted(markers, tmp_path):
@@ -42,7 +47,7 @@ def test_markers_labelled_in_millimetres_are_converted(markers, tmp_path):
     )
     ours, theirs = (bm.limb_dynamics(x, SHANK, end="ankle").stack() for x in (mm, markers))
     assert np.allclose(ours, theirs)
-    bm.write_trc(tmp_path / "m.trc", mm)
+    bm.write_trc(mm, tmp_path / "m.trc")
     assert np.allclose(bm.read_trc(tmp_path / "m.trc").stack(), markers.stack())
 
 
@@ -70,7 +75,7 @@ HEAD = bm.de_leva("head", 70, sex="male", height=1.75)
 @pytest.mark.parametrize(
     ("call", "cure"),
     [
-        (lambda m: moments(ANGLES), r"TimeSeries\(time, channels\)"),
+        (lambda m: moments(ANGLES), r"use TimeSeries\("),
         (lambda m: moments("q.mot"), "Read a file"),
         (lambda m: moments(bm.inverse_kinematics(LEG, m, backend="numpy")), r"its \.motion"),
         (lambda m: moments(MOTION, "loads.xml"), "read_external_loads"),
@@ -78,7 +83,7 @@ HEAD = bm.de_leva("head", 70, sex="male", height=1.75)
         (lambda m: bm.inverse_kinematics(LEG, m, "setup.xml"), "read_ik_setup"),
         (lambda m: bm.scale_model(LEG, Recording(m, (), m, m, {})), r"its \.markers"),
         (lambda m: bm.lowpass(TIME, 6), "must be a TimeSeries"),
-        (lambda m: bm.write_csv("unwritten.csv", ANGLES), "must be a TimeSeries"),
+        (lambda m: bm.write_csv(ANGLES, "unwritten.csv"), "must be a TimeSeries"),
         (lambda m: bm.ExternalLoad("f", "foot", TIME, (0, 50, 0)), "no point"),
         (lambda m: bm.limb_dynamics(m, {"hip": HEAD}, end="knee"), "VERT"),
         (lambda m: lower_body.build(pelvis_width=240), "in metres"),

@@ -20,7 +20,7 @@ def gait(folder):
 
 @pytest.fixture(scope="module")
 def walk(folder, gait):
-    motion = bm.read_motion(folder / "subject01_walk1_ik.mot", gait)
+    motion = bm.read_coordinates(folder / "subject01_walk1_ik.mot", gait)
     loads = bm.read_external_loads(folder / "subject01_walk1_grf.xml")
     return bm.inverse_dynamics(gait, motion, loads, 6, filter="opensim", backend="numpy")
 
@@ -29,7 +29,7 @@ def test_inverse_kinematics_against_opensim(folder, gait):
     markers = bm.read_trc(folder / "subject01_walk1.trc")
     setup = bm.read_ik_setup(folder / "subject01_Setup_IK.xml")
     fit = bm.inverse_kinematics(gait, markers, setup, backend="numpy")
-    reference = bm.read_motion(folder / "reference/ik_tight.mot", gait)
+    reference = bm.read_coordinates(folder / "reference/ik_tight.mot", gait)
     assert list(fit.motion) == list(reference)
     assert np.degrees(np.abs(fit.motion.stack() - reference.stack()).max()) < 0.01
     errors = bm.read_mot(folder / "reference/ik_marker_errors.sto")
@@ -39,7 +39,7 @@ def test_inverse_kinematics_against_opensim(folder, gait):
 def test_inverse_dynamics_against_opensim(folder, walk):
     forces, reference = walk.generalized_forces, bm.read_mot(folder / "reference/id_6hz.sto")
     assert set(forces) == set(reference)
-    assert np.allclose(forces.time, reference.time, atol=1e-6)
+    assert np.allclose(forces.t, reference.t, atol=1e-6)
     errors = forces.stack(reference) - reference.stack()
     assert np.sqrt(np.mean(errors**2, axis=0)).max() < 0.01
 

@@ -65,7 +65,7 @@ def test_weights_multiply_the_squares():
 
 @pytest.mark.parametrize(("target", "x"), [(0.2, 0.175), ("default", 0.4), ("file", 0.1)])
 def test_coordinate_tasks(tmp_path, target, x):
-    bm.write_mot(tmp_path / "q.mot", bm.TimeSeries([-1, 1], {"x": [0, 0.2]}))
+    bm.write_mot(bm.TimeSeries([-1, 1], {"x": [0, 0.2]}), tmp_path / "q.mot")
     setup = bm.IKSetup({"b": 2}, {"x": (6, target)}, coordinate_file=tmp_path / "q.mot")
     model = bead(lambda m: eg.Marker("c", m["bead"]))
     with pytest.warns(EomgenWarning, match="typically") if x > 0.2 else np.errstate():
@@ -142,7 +142,7 @@ def test_markers_in_millimetres_warn():
         (APART, {"weights": {"a": 0, "b": 0}}, "No marker matches"),
         (APART, {"weights": {"aa": 1}}, "Did you mean 'a'"),
         (APART, {"weights": {"a": -1}}, "Make it 0 or more"),
-        (APART, {"time_range": (2, 3)}, "No sample lies between"),
+        (APART, {"t_span": (2, 3)}, "No sample lies between"),
         (APART, {"setup": bm.IKSetup({"a": 1}, {"y": (1, 0)})}, "task for 'y'"),
         (APART.as_columns().rename({"a_x": "a"}), {}, "as_vectors"),
         (APART.with_channels({"a": [[0, 0, 0]], "b": [[0, 0]]}), {}, "no z for 'b'"),

@@ -34,9 +34,9 @@ def test_the_point_of_application_counts(backend):
     ("frames", "moment"),
     [
         ({}, -30 - 2),
-        ({"force_frame": "bar"}, -2),  # The bar points up, so the force is along -x, at y = 0.
+        ({"axes": "bar"}, -2),  # The bar points up, so the force is along -x, at y = 0.
         ({"point_frame": "bar"}, -2),
-        ({"force_frame": "bar", "point_frame": "bar"}, -30 - 2),
+        ({"axes": "bar", "point_frame": "bar"}, -30 - 2),
     ],
 )
 def test_loads_in_a_bodys_frame(frames, moment):
@@ -130,10 +130,10 @@ def test_the_model_says_which_columns_are_angles(tmp_path):
     (tmp_path / "a.csv").write_text(f"time hinge slide\n{rows}".replace(" ", ","))
     for name in ("a.mot", "a.csv"):
         assert np.allclose(
-            bm.read_motion(tmp_path / name, model, degrees=True).stack(), [np.pi / 2, 0.9]
+            bm.read_coordinates(tmp_path / name, model, degrees=True).stack(), [np.pi / 2, 0.9]
         )
     with pytest.raises(FileError, match="unit of 'hinge'"):
-        bm.read_motion(tmp_path / "a.csv", model)
+        bm.read_coordinates(tmp_path / "a.csv", model)
     with pytest.raises(ArgumentError, match="'slide' was read as an angle"):
         bm.inverse_dynamics(model, bm.read_mot(tmp_path / "a.mot"))
     with pytest.warns(EomgenWarning, match="lacks 'slide'"):

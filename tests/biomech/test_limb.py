@@ -81,7 +81,7 @@ def test_winters_swing_moments(shared):
         ({"end": "a"}, "coincide"),
         ({"segments": {"a": bm.de_leva("foot", 70, sex="male", length=0.2)}}, "ends are HEEL"),
         ({"loads": [bm.ExternalLoad("f", "baar", TIME)]}, "Did you mean 'bar'"),
-        ({"loads": [bm.ExternalLoad("f", "bar", TIME, force_frame="bar")]}, "not in ground axes"),
+        ({"loads": [bm.ExternalLoad("f", "bar", TIME, axes="bar")]}, "not in ground axes"),
         ({"loads": [bm.ExternalLoad("f", "bar", TIME + 5)]}, "overlap"),
     ],
 )

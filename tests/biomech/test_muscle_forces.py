@@ -128,7 +128,7 @@ def folder(shared):
 @pytest.fixture(scope="module")
 def walk(folder):
     model = eg.load_osim(folder / "subject01_simbody.osim", muscles=True)
-    motion = bm.read_motion(folder / "subject01_walk1_ik.mot", model)
+    motion = bm.read_coordinates(folder / "subject01_walk1_ik.mot", model)
     return model, motion, bm.read_external_loads(folder / "subject01_walk1_grf.xml")
 
 
@@ -142,7 +142,7 @@ def test_the_walk_against_the_exact_optimum(folder, walk, kind):
     assert strengths == reference["coordinate_actuator_strength"]
     levels = np.hstack([found.activations.stack(), found.reserves.stack() / strengths])
     for frame in reference["frames"]:
-        (row,) = levels[np.isclose(found.activations.time, frame["time"])]
+        (row,) = levels[np.isclose(found.activations.t, frame["time"])]
         assert np.abs(row - frame[kind]["activation"]).max() < 1e-3
 
 
@@ -170,7 +170,7 @@ def test_the_command_against_opensims_files(folder, tmp_path, monkeypatch, capsy
 def test_the_command_writes_muscles_and_then_reserves(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("eomgen.cli.trials.load_model", lambda options, muscles: forearm())
-    bm.write_mot("q.mot", LEVEL)
+    bm.write_mot(LEVEL, "q.mot")
     assert main(["muscles", "arm.py", "q.mot", "-o", "a.sto", "--reserves", "2"]) == 0
     assert np.allclose(bm.read_mot("a.sto").stack(), MOMENT * np.array([10, 3, 2]) / 113)
     assert "3.5%" in capsys.readouterr().out

@@ -38,7 +38,7 @@ def test_an_unloaded_plate_is_marked_missing_and_applies_nothing():
 
 def test_quiet_standing(shared):
     table = bm.read_table(shared / "biomech/standing/BDS00001.txt").as_vectors()
-    cop = bm.ForcePlate.from_sensor(table.time, table["F"], table["M"]).center_of_pressure[:, :2]
+    cop = bm.ForcePlate.from_sensor(table.t, table["F"], table["M"]).center_of_pressure[:, :2]
     assert_allclose(cop, table["COP"], rtol=0, atol=1e-8)
     published = json.loads((shared / "biomech/standing/BDS00001.json").read_text())
     speed = np.linalg.norm(np.diff(cop, axis=0), axis=1).sum() / 60

@@ -22,13 +22,13 @@ def test_gain_at_the_cutoff_with_no_lag(order, cutoff, corrected, gain):
     series = sampled(sine(cutoff))
     smooth = bm.lowpass(series, cutoff, order, corrected=corrected)
     assert_allclose(smooth["x"], gain * series["x"], atol=1e-8)
-    assert_array_equal(smooth.time, series.time)
+    assert_array_equal(smooth.t, series.t)
 
 
 def test_a_line_passes_whole_however_short_and_gaps_stay_put():
     series = sampled(lambda t: np.column_stack([3 + 2 * t, -t, 0 * t]), seconds=1)
     series["x"][[0, 5, 7, 40, 41, 98]] = np.nan
-    series = series.with_channels({**series, "whole": series.time, "none": series.time * np.nan})
+    series = series.with_channels({**series, "whole": series.t, "none": series.t * np.nan})
     smooth = bm.lowpass(series, 2)
     for name in series:
         assert_allclose(smooth[name], series[name], atol=1e-12)
@@ -62,7 +62,7 @@ def test_resampling_keeps_gaps():
     expected[19:22] = np.nan
     assert_allclose(fine["x"], expected, atol=1e-12)
     assert_allclose(bm.resample(series, [0.05], method="linear")["x"], [0.0005])
-    assert_allclose(bm.resample(series, series.time)["x"], series["x"], atol=1e-12)
+    assert_allclose(bm.resample(series, series.t)["x"], series["x"], atol=1e-12)
 
 
 def test_only_short_inner_gaps_are_filled():
@@ -77,7 +77,7 @@ def test_only_short_inner_gaps_are_filled():
 
 def test_residual_analysis_finds_the_noise_and_a_good_cutoff():
     true = sampled(lambda t: 0.1 * sine(1)(t) + 0.02 * sine(3)(t), seconds=30)
-    noise = np.random.default_rng(0).normal(0, 0.002, len(true.time))
+    noise = np.random.default_rng(0).normal(0, 0.002, len(true.t))
     noisy = true.with_channels({"x": true["x"] + noise, "lost": noise * np.nan})
     analysis = bm.residual_analysis(noisy)
     assert analysis.noise["x"] == pytest.approx(0.002, rel=0.1)

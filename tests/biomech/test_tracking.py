@@ -103,6 +103,19 @@ def test_muscles_track_an_elbow_flexion_within_a_degree(options):
     assert run["triceps"].max() < 0.05  # Gravity is antagonist enough.
 
 
+def test_a_period_at_which_control_would_diverge_is_refused():
+    dyn = arm(*pair())
+    control = bm.computed_muscle_control(dyn, {"elbow": FLEXION}, horizon=0.002)
+    with pytest.raises(ArgumentError, match=r"`horizon` of 0\.002 s"):
+        eg.simulate(dyn, (0, 1), None, control, control_period=0.01)
+    dyn = arm(eg.Prescribed("still", SHOULDER, 0), eg.Actuator("b", ELBOW))
+    control = bm.computed_torque(dyn, {"elbow": 0.1}, frequency=100)
+    with pytest.raises(ArgumentError, match=r"under 0\.01 s"):
+        eg.simulate(dyn, (0, 1), None, control, control_period=0.01)
+    run = eg.simulate(dyn, (0, 0.45), None, control, control_period=0.009, dt=0.009)
+    assert run["elbow"][-1] == pytest.approx(0.1, abs=1e-4)
+
+
 def test_measured_loads_act_in_simulation():
     model = eg.Model("bar")
     model.add(SHOULDER)
@@ -140,10 +153,10 @@ def test_arm26_flexes_its_elbow(shared, elastic):
     folder = shared / "biomech/opensim/arm26"
     with pytest.warns(EomgenWarning, match="WrapEllipsoid"):
         model = eg.load_osim(folder / "arm26.osim", muscles=True, elastic_tendons=elastic)
-    motion = bm.read_motion(folder / "arm26_InverseKinematics.mot", model, degrees=True)
+    motion = bm.read_coordinates(folder / "arm26_InverseKinematics.mot", model, degrees=True)
     dyn = eg.compile(model)
     control = bm.computed_muscle_control(dyn, bm.lowpass(motion, 6))
-    span, options = motion.time[[0, -1]], {"control_period": 0.01, "t_eval": motion.time}
+    span, options = motion.t[[0, -1]], {"control_period": 0.01, "t_eval": motion.t}
     run = eg.simulate(dyn, span, control.start(), control, **options, **QUICK)
     assert max(rms_degrees(run[name] - motion[name]) for name in dyn.coordinate_names) < 1
 
@@ -152,10 +165,10 @@ def test_arm26_flexes_its_elbow(shared, elastic):
 def test_muscles_walk_with_about_the_activations_of_static_optimisation(shared):
     folder = shared / "biomech/opensim/gait2354"
     model = eg.load_osim(folder / "subject01_simbody.osim", muscles=True)
-    motion = bm.read_motion(folder / "subject01_walk1_ik.mot", model)
+    motion = bm.read_coordinates(folder / "subject01_walk1_ik.mot", model)
     loads = bm.read_external_loads(folder / "subject01_walk1_grf.xml")
     fit = bm.reduce_residuals(model, motion, loads, 6)
-    walker, time = bm.apply_loads(fit.model, fit.loads), fit.motion.time
+    walker, time = bm.apply_loads(fit.model, fit.loads), fit.motion.t
     walker.add(*(eg.Actuator(f"on_{q.name}", q) for j in walker.joints for q in j.coordinates))
     dyn = eg.compile(walker)
     strengths = {name: 100 for name in dyn.input_names if name.startswith("on_pelvis")}

@@ -52,13 +52,13 @@ def test_an_angle_that_wraps_turns_steadily():
 @pytest.mark.parametrize("recipe", ["butterworth", "opensim"])
 def test_force_and_motion_must_overlap(shaken, recipe):
     motion, [load] = shaken
-    later = [bm.ExternalLoad("late", "mass", load.time + delay) for delay in (5, 1.5)]
+    later = [bm.ExternalLoad("late", "mass", load.t + delay) for delay in (5, 1.5)]
     with pytest.raises(ArgumentError, match="load 'late' from 5 to 7 s"):
         bm.prepare_trial(motion, later[:1], 10, filter=recipe)
     with pytest.warns(EomgenWarning, match="cover only"):
         trial = bm.prepare_trial(motion, later[1:], 10, filter=recipe)
-    assert_allclose(trial.time[[0, -1]], [1.5, 2], atol=0.0011)
-    assert_array_equal(trial.loads[0].time, trial.time)
+    assert_allclose(trial.t[[0, -1]], [1.5, 2], atol=0.0011)
+    assert_array_equal(trial.loads[0].t, trial.t)
 
 
 def test_opensims_recipe_refuses_what_it_cannot_honour(shaken):
@@ -74,11 +74,11 @@ def test_opensims_recipe_gives_opensims_states(shared):
     motion = bm.read_mot(folder / "subject01_walk1_ik.mot")
     loads = bm.read_external_loads(folder / "subject01_walk1_grf.xml")
     trial = bm.prepare_trial(motion, loads, 6, filter="opensim")
-    assert_allclose(trial.time, bm.read_mot(folder / "reference/id_6hz.sto").time, atol=1e-9)
+    assert_allclose(trial.t, bm.read_mot(folder / "reference/id_6hz.sto").t, atol=1e-9)
     reference = json.loads((folder / "reference/frames.json").read_text())
     names = reference["coordinates"]
     for frame in reference["frames"]:
-        i = np.argmin(abs(trial.time - frame["time"]))
+        i = np.argmin(abs(trial.t - frame["time"]))
         assert_allclose(trial.position.stack(names)[i], frame["q"], atol=1e-6)
         assert_allclose(trial.velocity.stack(names)[i], frame["qdot"], atol=1e-5)
         assert_allclose(trial.acceleration.stack(names)[i], frame["qddot"], atol=1e-3)

@@ -30,9 +30,9 @@ def run(*words):
 def test_a_leg_held_out_in_a_z_up_laboratory(capsys, tmp_path):
     z_up = np.array([[-1, 0, 0], [0, 0, 1], [0, 1, 0]])  # The subject faces -x.
     markers = bm.marker_positions(planar_leg.model, POSE).rotated(z_up)
-    bm.write_csv("markers.csv", markers)
+    bm.write_csv(markers, "markers.csv")
     lift = bm.ExternalLoad("lift", "foot", TIME, (0, 0, 50), markers["ankle"])
-    bm.write_external_loads("loads.xml", [lift])
+    bm.write_external_loads([lift], "loads.xml")
     axes = "--up", "z", "--forward=-x"
 
     assert run("ik", "planar_leg", "markers.csv", *axes, "-o", "q.mot", "--errors", "e.csv") == 0
@@ -48,7 +48,7 @@ def test_a_leg_held_out_in_a_z_up_laboratory(capsys, tmp_path):
     arms = [0.433 * thigh, thigh + 0.433 * shank, thigh + shank + foot / 2]
     weights = 70 * 9.81 * np.array([0.1, 0.0465, 0.0145])
     moments = bm.read_mot("m.sto")
-    assert moments.time[0] == 0.5
+    assert moments.t[0] == 0.5
     assert np.allclose(
         moments["hip_angle_moment"], weights @ arms - 50 * (thigh + shank), atol=1e-3
     )
@@ -77,9 +77,9 @@ def test_a_leg_held_out_in_a_z_up_laboratory(capsys, tmp_path):
     ],
 )
 def test_a_fault_is_one_line_and_writes_nothing(capsys, tmp_path, words, cause):
-    bm.write_trc("markers.trc", bm.marker_positions(planar_leg.model, POSE))
-    bm.write_mot("q.mot", POSE)
-    bm.write_external_loads("late.xml", [bm.ExternalLoad("f", "foot", TIME + 5)])
+    bm.write_trc(bm.marker_positions(planar_leg.model, POSE), "markers.trc")
+    bm.write_mot(POSE, "q.mot")
+    bm.write_external_loads([bm.ExternalLoad("f", "foot", TIME + 5)], "late.xml")
     assert run(*words.split()) == 1
     (line,) = capsys.readouterr().err.splitlines()
     assert cause in line

@@ -163,7 +163,7 @@ def test_the_rolling_discs_steady_turn(backend):
     spin = (C + m * r**2 - A) * rate**2 * np.sin(lean) + m * g * r * np.tan(lean)
     spin /= -(C + m * r**2) * rate
     dyn = compiled("rolling_disc", backend)
-    y, _ = eg.equilibrium(dyn, lean=lean, yaw_dot=rate, solve_for="spin_dot")
+    y, _ = eg.equilibrium(dyn, lean=lean, yaw_dot=rate, unknown="spin_dot")
     assert y[-1] == pytest.approx(spin, abs=1e-12)
     half = eg.simulate(dyn, (0, np.pi / 2), y, dt=np.pi / 200)
     assert_allclose(half["lean"], lean, atol=1e-8)

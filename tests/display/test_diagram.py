@@ -159,8 +159,8 @@ def test_a_model_needs_no_values_and_names_stay_text(tmp_path):
         ({"bodies": ["barr"]}, "Did you mean 'bar'"),
         ({"bodies": []}, "no body to draw"),
         ({"view": "xx"}, "`view` must be"),
-        ({"state": {"pn": 1}}, "Did you mean 'pin'"),
-        ({"state": np.zeros((3, 2))}, "one state"),
+        ({"y": {"pn": 1}}, "Did you mean 'pin'"),
+        ({"y": np.zeros((3, 2))}, "one state"),
     ],
 )
 def test_bad_input_writes_nothing(options, message, tmp_path):

@@ -55,7 +55,7 @@ def test_against_the_references(shared, name):
     for frame in reference["markers"]:
         assert_allclose(markers[frame["frame"]] * 1000, np.array(frame["xyz"], float), atol=1e-6)
     for plate, expected in zip(trial.plates, reference["plates"], strict=True):
-        assert len(plate.time) == reference["n_analog_samples"]
+        assert len(plate.t) == reference["n_analog_samples"]
         assert_allclose(plate.corners * 1000, expected["corners"], atol=1e-6)
         ours = {
             "force": plate.force,

@@ -59,7 +59,7 @@ def test_xml_keeps_tags_as_written_and_knows_their_lines(save, encoding):
 
 def test_external_loads(save):
     [load] = bm.read_external_loads(save(LOADS))
-    assert (load.body, load.force_frame, load.point_frame) == ("foot", "ground", "ground")
+    assert (load.body, load.axes, load.point_frame) == ("foot", "ground", "ground")
     assert_array_equal(load.force, [[0, 100, 0], [0, 0, 0]])
     # The point of application counts, and an unloaded plate's missing one does no harm.
     assert_allclose(load.moment, [[0, 0, 30], [0, 0, 0]])
@@ -79,7 +79,7 @@ def test_written_loads_read_back(tmp_path):
         bm.ExternalLoad(name, "a<b", range(4), *vectors, point_frame="hand")
         for name, vectors in zip(["grip", "grip 2"], values, strict=True)
     ]
-    bm.write_external_loads(tmp_path / "loads.xml", loads)
+    bm.write_external_loads(loads, tmp_path / "loads.xml")
     for back, load in zip(bm.read_external_loads(tmp_path / "loads.xml"), loads, strict=True):
         assert (back.name, back.body, back.point_frame) == (load.name, "a<b", "hand")
         assert_array_equal(back.series.stack(), load.series.stack())
@@ -89,7 +89,7 @@ def test_ik_setup(save, tmp_path):
     setup = bm.read_ik_setup(save(SETUP))
     assert setup.marker_weights == {"toe": 2.5}
     assert setup.coordinate_tasks == {"knee": (3, 0.5), "hip": (1, "file")}
-    assert setup.time_range == (0.5, np.inf)
+    assert setup.t_span == (0.5, np.inf)
     assert (setup.marker_file, setup.coordinate_file) == (tmp_path / "walk.trc", None)
 
 
@@ -132,4 +132,4 @@ def test_the_walks_files(shared):
     reference = json.loads((folder / "reference/ik_weights.json").read_text())
     assert setup.marker_weights == reference["IKMarkerTask"]
     assert setup.coordinate_tasks["mtp_angle_l"] == (1000, "default")
-    assert setup.time_range == (0.4, 1.6)
+    assert setup.t_span == (0.4, 1.6)

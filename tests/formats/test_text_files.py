@@ -80,18 +80,18 @@ class TestAsPeopleSaveThem:
     def test_trc(self, save, saved):
         markers = bm.read_trc(save(saved(TRC)))
         assert [name.lower() for name in markers] == ["heel", "toe"]
-        assert_allclose(markers.time, np.arange(4) / 60, atol=1e-15)
+        assert_allclose(markers.t, np.arange(4) / 60, atol=1e-15)
         assert_allclose(markers.stack()[3], [[1.0035, 0.023, -0.033], [1.203, 0.028, -0.038]])
 
     def test_mot(self, save, saved):
         motion = bm.read_mot(save(saved(MOT)))
-        assert_array_equal(motion.time, [0, 0.5, 1])
+        assert_array_equal(motion.t, [0, 0.5, 1])
         assert_allclose(motion.stack(), [[np.pi / 2, 0.9], [np.pi / 4, 1], [-np.pi, 1.1]])
 
     def test_table(self, save, saved):
         table = bm.read_table(save(saved(TABLE)))
         assert list(table.units.values()) == ["m", "rad"]
-        assert_allclose(table.time, [0, 0.01, 0.02])
+        assert_allclose(table.t, [0, 0.01, 0.02])
         assert_allclose(table.stack(), [[0.015, np.pi / 2], [0.025, np.pi], [-0.035, 0]])
 
 
@@ -191,7 +191,7 @@ def test_rounded_times_are_read_as_uniform(tmp_path_factory, rate, first):
     time = (first + np.arange(1000)) / rate
     path = tmp_path_factory.mktemp("times") / "times.csv"
     path.write_text("time,x\n" + "".join(f"{t:.3f},1\n" for t in time))
-    assert_allclose(bm.read_table(path).time, time, rtol=0, atol=1e-12)
+    assert_allclose(bm.read_table(path).t, time, rtol=0, atol=1e-12)
 
 
 @pytest.mark.parametrize(
@@ -200,7 +200,7 @@ def test_rounded_times_are_read_as_uniform(tmp_path_factory, rate, first):
 )
 def test_a_dropped_frame_is_not_taken_for_rounding(save, time):
     table = bm.read_table(save("t,x\n" + "".join(f"{t},1\n" for t in time)))
-    assert_array_equal(table.time, time)
+    assert_array_equal(table.t, time)
 
 
 def test_tables_with_titles_gaps_and_a_row_of_units(save):
@@ -228,14 +228,14 @@ def test_a_table_with_markers_above_their_axes(save):
     text = "Trajectories\n100\n,,hip,,,knee,,\nFrame,Sub Frame,X,Y,Z,X,Y,Z\n,,mm,mm,mm,mm,mm,mm\n"
     table = bm.read_table(save(text + "1,0,1,2,3,4,5,6\n2,0,1,2,3,7,8,9\n"), rate=100)
     assert_allclose(table.as_vectors()["knee"], [[0.004, 0.005, 0.006], [0.007, 0.008, 0.009]])
-    assert_allclose(table.time, [0, 0.01])
+    assert_allclose(table.t, [0, 0.01])
 
 
 def test_names_and_units_for_a_bare_table(save):
     path = save("1 2\n3 4\n")
     table = bm.read_table(path, names=["x", "a"], units={"x": "cm"}, rate=2)
     assert_allclose(table.stack(), [[0.01, 2], [0.03, 4]])
-    assert_array_equal(bm.read_table(path, names=["x", "a"], time="a").time, [2, 4])
+    assert_array_equal(bm.read_table(path, names=["x", "a"], time_column="a").t, [2, 4])
     with pytest.raises(ArgumentError, match="'parsec' is unknown"):
         bm.read_table(path, names=["t", "x"], units="parsec")
     with pytest.raises(FileError, match="'x' is in cm, not mm"):
@@ -257,9 +257,9 @@ def awkward():
 
 
 def test_written_files_read_back_exactly(tmp_path, awkward):
-    bm.write_trc(tmp_path / "a.trc", awkward)
-    bm.write_mot(tmp_path / "a.sto", awkward)
-    bm.write_csv(tmp_path / "a.csv", awkward)
+    bm.write_trc(awkward, tmp_path / "a.trc")
+    bm.write_mot(awkward, tmp_path / "a.sto")
+    bm.write_csv(awkward, tmp_path / "a.csv")
     for back in (
         bm.read_trc(tmp_path / "a.trc"),
         bm.read_mot(tmp_path / "a.sto").as_vectors(),
@@ -267,14 +267,14 @@ def test_written_files_read_back_exactly(tmp_path, awkward):
     ):
         assert list(back) == list(awkward)
         assert_array_equal(back.stack(), awkward.stack())
-        assert_allclose(back.time, awkward.time, rtol=1e-14)
+        assert_allclose(back.t, awkward.t, rtol=1e-14)
     assert ",'=1+1_x [m]," in (tmp_path / "a.csv").read_text(encoding="utf-8")
 
 
 def test_only_angles_are_written_in_degrees(tmp_path):
     channels = {"knee": [np.pi], "slide": [1], "hip": [np.pi / 2], "pelvis_tx": [np.nan]}
     path = tmp_path / "a.mot"
-    bm.write_mot(path, bm.TimeSeries([0], channels, {"knee": "rad", "slide": "m"}), degrees=True)
+    bm.write_mot(bm.TimeSeries([0], channels, {"knee": "rad", "slide": "m"}), path, degrees=True)
     assert path.read_text().splitlines()[1:] == [
         *("DataType=double", "version=3", "nRows=1", "nColumns=5", "inDegrees=yes", "endheader"),
         "time\tknee\tslide\thip\tpelvis_tx",
@@ -285,9 +285,9 @@ def test_only_angles_are_written_in_degrees(tmp_path):
 def test_a_refused_write_keeps_the_old_file(save):
     path = save("old")
     with pytest.raises(ArgumentError, match="cannot hold"):
-        bm.write_mot(path, bm.TimeSeries([0], {"a\tb": [1]}))
+        bm.write_mot(bm.TimeSeries([0], {"a\tb": [1]}), path)
     with pytest.raises(ArgumentError, match="only"):
-        bm.write_trc(path, bm.TimeSeries([0], {"a": [1]}))
+        bm.write_trc(bm.TimeSeries([0], {"a": [1]}), path)
     assert path.read_text() == "old"
 
 
@@ -295,7 +295,7 @@ def test_real_files(shared):
     folder = shared / "biomech"
     markers = bm.read_trc(folder / "opensim/gait2354/subject01_walk1.trc")
     assert markers.stack().shape == (151, 41, 3)
-    assert_allclose(markers.time, np.arange(151) / 60)
+    assert_allclose(markers.t, np.arange(151) / 60)
     assert_allclose(markers["R.ASIS"][0], [0.61724762, 1.05527502, 0.17078198])
 
     forces = bm.read_mot(folder / "opensim/gait2354/subject01_walk1_grf.mot")  # inDegrees=yes
@@ -310,4 +310,4 @@ def test_real_files(shared):
 
     winter = bm.read_table(folder / "winter/WinterTableA1.txt", units="cm").as_vectors()
     assert_allclose(winter["RIGHT HIP"][0], [0.4494, 0.7858])
-    assert (winter.time[0], winter["FRAME"][-1], round(winter.rate, 1)) == (0, 106, 69.9)
+    assert (winter.t[0], winter["FRAME"][-1], round(winter.rate, 1)) == (0, 106, 69.9)
