@@ -55,6 +55,7 @@ def sample_posterior(
     A noise level that the fit estimated is integrated out, under Jeffreys's prior. The `walkers`
     run as one batch, and the first `burn` of their `steps`, by default a quarter, are dropped.
     """
+    emcee = import_extra("emcee", "posterior")
     if not isinstance(fit, Fit):
         raise ArgumentError(f"This needs what identify() returns, not {fit!r:.200}.")
     count, steps = len(fit.names), whole(steps, "steps", 10)
@@ -65,7 +66,6 @@ def sample_posterior(
     if steps * walkers * count > MAX_VALUES:
         raise LimitError(f"The chain would hold over {MAX_VALUES:,} numbers. Take fewer steps.")
     density = _Density(fit, {} if priors is None else priors)
-    emcee = import_extra("emcee", "posterior")
 
     # Differential evolution mixes several times as fast as the default, the stretch move.
     moves = [(emcee.moves.DEMove(), 0.8), (emcee.moves.StretchMove(), 0.2)]
