@@ -28,7 +28,7 @@ def gathered(layout: Layout, base: Mapping[str, Any], given: Any) -> dict[str, A
     if missing := [name for name in names if name not in values]:
         faults.append(
             f"No value is given for {listed(missing, most=len(missing))}. "
-            "Pass values to compile(), or declare them in Model(values=...)."
+            "Declare them in Model(values=...), or pass them to compile() or the command's --set."
         )
     if faults:
         raise ArgumentError("\n".join(faults))

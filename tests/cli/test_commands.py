@@ -64,6 +64,13 @@ def test_help_loads_nothing_heavy():
     assert b"simulate" in done.stdout
 
 
+def test_a_parameter_with_no_value_points_to_the_option(capsys):
+    Path("bare.py").write_text(SPRING.replace(", values={k: 1}", ""))
+    assert eomgen("simulate bare.py") == 1
+    assert "--set" in capsys.readouterr().err
+    assert eomgen("simulate bare.py --set k=1 --backend numpy") == 0
+
+
 @pytest.mark.parametrize("how", ["", "--dt 0.002", "--method radau --rtol 1e-8 --max-step 0.1"])
 def test_simulate_takes_values_a_state_and_inputs(how):
     line = "simulate spring.py --set k=4 --initial x=1 --input F=2 --duration 0.75 --every 0.1"
