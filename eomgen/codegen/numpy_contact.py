@@ -20,11 +20,12 @@ def contact_solve(cones: int, stops: int, brakes: int, given: Any) -> Any:
     P = np.where(np.repeat(live, sizes), guess, 0.0)
     v = start + P @ W
     blocks = [_Cone(W[i : i + 3, i : i + 3], bounds[i // 3]) for i in firsts[:cones]]
-    last = np.zeros(m)
+    last, settled = np.zeros(m), False
 
     for sweep in range(20000):
-        # Friction can make the sweeps cycle, which shorter moves cure.
-        share = 1 if sweep < 1000 else 0.5 if sweep < 5000 else 0.1
+        # Friction can make the sweeps cycle, which shorter moves cure. Only a whole move is sure to
+        # end within the cones and bounds, so the last sweep makes those.
+        share = 1 if sweep < 1000 or settled else 0.5 if sweep < 5000 else 0.1
         moved = scale = 0.0
         before, last = last, np.zeros(m)
         for i, size, moves in zip(firsts, sizes, live, strict=True):
@@ -43,9 +44,11 @@ def contact_solve(cones: int, stops: int, brakes: int, given: Any) -> Any:
                     P[j] = new if share == 1 else old + share * (new - old)
                     last[j] = share * (new - old)
                     v += W[j] * last[j]
-        if not moved > (1e-9 if sweep < 200 else 1e-6 if sweep < 10000 else 1e-3) * scale + 1e-14:
+        tolerance = 1e-9 if sweep < 200 else 1e-6 if sweep < 10000 else 1e-3
+        settled |= not moved > tolerance * scale + 1e-14
+        if settled and share == 1:
             return np.append(P, 0)
-        if sweep % 16 == 15:
+        if sweep % 16 == 15 and not settled:
             leap = _leap(before, last, P, firsts[: cones + stops]) * last
             P, v = P + leap, v + leap @ W
     return np.append(P, 1)

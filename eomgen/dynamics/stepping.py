@@ -21,6 +21,7 @@ from eomgen.graph.nodes import Kernel, Node, Scalar, divide
 from eomgen.graph.passes import Substitution
 from eomgen.model.contact import Contact, Friction, Limit
 from eomgen.model.loads import Load, extent
+from eomgen.model.shapes import Capsule
 from eomgen.spatial.vectors import Vector
 
 HALF = Fraction(1, 2)
@@ -64,6 +65,9 @@ class Site(NamedTuple):
     axes: Sequence[Sequence[Scalar]]  # ...and what a unit force in each row adds to them.
 
 
+Least = Callable[[Site, int], Scalar]  # Of a site and its first row.
+
+
 class Contacts:
     """A model's rigid contacts: cones, then stops, then brakes."""
 
@@ -100,17 +104,33 @@ class Contacts:
         upper = {(i, j): _dot(self.J[i], self.responses[j]) for i in rows for j in rows if i <= j}
         return [[upper[min(i, j), max(i, j)] for j in rows] for i in rows]
 
+    def drifts(self, time: Scalar) -> list[Scalar]:
+        """Return what each row's speed gains in a short time, as its direction turns under u.
+
+        Without it a taut rope loses energy, and a foot that is pivoted on creeps. A gap that curves
+        open is left to close again. Two capsules have none: their nearest points may race along.
+        """
+        d, drifts = self._d, list[Scalar]()
+        for site in self.sites:
+            part = site.part
+            races = isinstance(part, Contact) and type(part.a) is type(part.b) is Capsule
+            rates = [0 if races else d.variables.coasting(d.motion.rate(x)) for x in site.speeds]
+            if site.gap is not None:
+                rates[0] = d.graph.apply("min", rates[0], 0)
+            drifts += [time * x for x in rates]
+        return drifts
+
     def changed(self, u: Sequence[Scalar], impulses: dict[int, Scalar]) -> list[Scalar]:
         return [
             x + sum(self.responses[i][j] * P for i, P in impulses.items()) for j, x in enumerate(u)
         ]
 
-    def excess(self, change: Sequence[Scalar], least: Callable[[Site], Scalar]) -> list[Scalar]:
+    def excess(self, change: Sequence[Scalar], least: Least) -> list[Scalar]:
         """Return each row's speed after a change in u, less the `least` that a normal allows."""
         speeds = [speed + _dot(row, change) for speed, row in zip(self.speeds, self.J, strict=True)]
         for site, i in zip(self.sites, self.starts, strict=True):
             if site.gap is not None:
-                speeds[i] -= least(site)
+                speeds[i] -= least(site, i)
         return speeds
 
     def solve(
@@ -171,13 +191,17 @@ def step(d: Derivation, h: Node) -> tuple[list[Scalar], list[Scalar], Scalar]:
     """
     v, contacts, apply, n = d.variables, Contacts(d), d.graph.apply, len(d.variables.u)
     rate, half = divide(1, h), HALF * h
+    drifts = contacts.drifts(half)
 
-    def least(site: Site) -> Scalar:
-        bounce = -site.restitution * site.speeds[0]
+    def at_end(change: Sequence[Scalar], least: Least) -> list[Scalar]:
+        return [a + b for a, b in zip(contacts.excess(change, least), drifts, strict=True)]
+
+    def least(site: Site, i: int) -> Scalar:
+        bounce = -site.restitution * (site.speeds[0] - drifts[i])
         closing = -apply("max", site.gap, 0) * rate
         if not site.restitution:
             return closing
-        hits = apply("lt", site.speeds[0], closing) * apply("lt", 0, site.restitution)
+        hits = apply("lt", site.speeds[0] + drifts[i], closing) * apply("lt", 0, site.restitution)
         return apply("select", hits, bounce, apply("min", closing, bounce))
 
     smooth = Substitution(dict.fromkeys(v.forces, 0)).each(d.forcing)
@@ -187,13 +211,13 @@ def step(d: Derivation, h: Node) -> tuple[list[Scalar], list[Scalar], Scalar]:
     middle = Substitution()
     for _ in range(2):  # The second pass has the loads at the mean speeds, for second order.
         kick = [h * x for x in middle.each(udot)]
-        impulses, failed = contacts.solve(contacts.excess(kick, least), guess, h)
+        impulses, failed = contacts.solve(at_end(kick, least), guess, h)
         change, guess, last = contacts.changed(kick, impulses), [*impulses.values()], middle
         means = [x + HALF * y for x, y in zip(v.u, change, strict=True)]
         means += [x + half * y for x, y in zip(v.z, last.each(zdot), strict=True)]
         middle = Substitution(dict(zip([*v.u, *v.z], means, strict=True)))
 
-    after = contacts.excess(change, lambda _: 0)
+    after = at_end(change, lambda *_: 0)
     pushes, jammed = contacts.separate(lambda site: (site.gap + SLOP) * rate, after)
     u = [x + y for x, y in zip(v.u, change, strict=True)]
     shift = contacts.changed([half * x for x in u], {i: h * P for i, P in pushes.items()})
@@ -222,7 +246,7 @@ def impact(d: Derivation, restitution: Sequence[Scalar]) -> tuple[list[Scalar], 
     jumps = [-(1 + e) * x for e, x in zip(restitution, d.constraints.speeds, strict=True)]
     kick = d.solve([[*[0] * len(u), *jumps]])[0][: len(u)]
 
-    def least(site: Site) -> Scalar:
+    def least(site: Site, _: int) -> Scalar:
         bounce = -site.restitution * site.speeds[0]
         return apply("select", apply("lt", site.gap, TOUCHING), bounce, -1e30)
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import sympy as sp
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 import eomgen as eg
@@ -106,6 +106,7 @@ def heap():
 
 @settings(max_examples=16)
 @given(st.integers(0, 2**32), st.floats(0, 1), st.booleans())
+@example(132601, 1, True)  # The sweeps cycle, and end by shorter moves.
 def test_contact_obeys_its_laws(heap, seed, coefficient, rough):
     random, dt = np.random.default_rng(seed), 1e-3
     mu, e = (coefficient, 0) if rough else (0, coefficient)
@@ -235,6 +236,28 @@ def test_ensemble_and_events_with_contact():
     assert eg.simulate(dyn, (0, 2), dt=2e-4, events=apex)["ball_y"][-1] == pytest.approx(
         0.74, abs=2e-3
     )
+
+
+BOB = eg.Body("bob", 2, inertia=0.5)
+PLANAR = eg.Planar("j", eg.ground, BOB, "z")
+
+
+@pytest.mark.parametrize("e", [0, 0.5, 1])
+def test_a_swing_on_a_taut_rope_keeps_its_energy(e):
+    rope = eg.Limit("rope", eg.Path(eg.ground, BOB), upper=1, restitution=e)
+    model = model_of(PLANAR, rope, gravity=(0, -G, 0))
+    run = eg.simulate(model, (0, 10), [0.8, -0.6, 0, 0, 0, 0], dt=1e-3)
+    assert np.ptp(run[measure.energy()]) < 1e-3
+
+
+def test_a_foot_that_is_pivoted_on_does_not_creep():
+    foot = BOB.at(0, -1, 0)
+    model = model_of(
+        PLANAR, eg.Contact("c", Plane(eg.ground, "y"), Point(foot), 5), gravity=(0, -G, 0)
+    )
+    run = eg.simulate(model, (0, 0.45), [-np.sin(0.3), np.cos(0.3), 0.3, 0, 0, 0], dt=1e-3)
+    assert run["j_angle"][-1] > 0.5
+    assert np.abs(run[measure.position(foot)]).max() < 1e-6
 
 
 LIFT = eg.Prismatic("z", eg.ground, eg.Body("car", 1), "z")

@@ -78,8 +78,8 @@ static inline void eg_contact_solve(int cones, int stops, int brakes, const doub
     }
     for (int k = 0; k < cones; ++k) eg_invert_block(m, W + 3 * k * (m + 1), inverses + 7 * k);
 
-    for (int sweep = 0; sweep < 20000; ++sweep) {
-        const double share = sweep < 1000 ? 1 : sweep < 5000 ? 0.5 : 0.1;
+    for (int sweep = 0, settled = 0; sweep < 20000; ++sweep) {
+        const double share = sweep < 1000 || settled ? 1 : sweep < 5000 ? 0.5 : 0.1;
         double moved = 0, scale = 0, next[3], *move = moves + sweep % 2 * m;
         for (int i = 0, size; i < m; i += size) {
             const double *block = W + i * (m + 1);
@@ -101,11 +101,12 @@ static inline void eg_contact_solve(int cones, int stops, int brakes, const doub
                 for (int j = 0; j < m; ++j) v[j] += row[j] * (share * change);
             }
         }
-        if (!(moved > (sweep < 200 ? 1e-9 : sweep < 10000 ? 1e-6 : 1e-3) * scale + 1e-14)) {
+        settled |= !(moved > (sweep < 200 ? 1e-9 : sweep < 10000 ? 1e-6 : 1e-3) * scale + 1e-14);
+        if (settled && share == 1) {
             P[m] = 0;
             return;
         }
-        if (sweep % 16 == 15) eg_leap(m, cones, brakes, W, moves, moves + m, P, v);
+        if (sweep % 16 == 15 && !settled) eg_leap(m, cones, brakes, W, moves, moves + m, P, v);
     }
     P[m] = 1;
 }
