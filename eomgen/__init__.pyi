@@ -18,8 +18,6 @@ from .display.animation import animate as animate
 from .display.diagram import free_body_diagram as free_body_diagram
 from .display.plotting import plot as plot
 from .display.report import report as report
-from .display.uncertainty import plot_bands as plot_bands
-from .display.uncertainty import plot_fit as plot_fit
 from .dynamics.equations import Equations as Equations
 from .dynamics.equations import derive as derive
 from .errors import ArgumentError as ArgumentError

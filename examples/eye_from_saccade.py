@@ -26,7 +26,7 @@ fit = eg.identify(eye, saccade, guess)
 print(fit, end="\n\n")
 for name, truth in eye.parameters.items():
     print(f"{name} is {abs(fit[name] / truth - 1):.2%} from its true value, {truth:g}.")
-eg.plot_fit(fit, "saccade.png")
+eg.plot(fit, "saccade.png")
 
 # Let go from an angle, the eye settles alike if I, B and K are all doubled.
 settling = eg.MeasuredMotion(t, recorded([0.2, 0]), y0={"theta_dot": 0}, unknown=["theta"])

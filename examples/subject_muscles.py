@@ -58,5 +58,5 @@ print(f"\n{'Peak force, N':16}{'median':>8}{'95% band':>16}")
 for name in bands.names:
     low, middle, high = np.quantile(bands[name].max(axis=1), [0.025, 0.5, 0.975])
     print(f"{name:16}{middle:8.0f}{low:8.0f} to {high:4.0f}")
-eg.plot_bands(bands, "muscle_forces.png")
+eg.plot(bands, "muscle_forces.png")
 print("\nThe bands through time are in muscle_forces.png.")

@@ -194,7 +194,7 @@ def _not_noise(problem: Likelihood, fit: Fit, r: Array) -> Iterator[str]:
         yield (
             f"The residuals of {listed(dict.fromkeys(drifting))} follow each other from sample to "
             "sample, so the intervals are too narrow. The data may be filtered, the model may lack "
-            "something, or the first guess may be too far off: look at plot_fit()."
+            "something, or the first guess may be too far off: look at plot(fit)."
         )
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from functools import cached_property, lru_cache
-from typing import Any, Literal
+from typing import Any, Literal, Unpack
 
 import numpy as np
 import sympy as sp
@@ -10,7 +10,7 @@ import sympy as sp
 from eomgen import measure
 from eomgen.biomech.signals import choose
 from eomgen.biomech.skeleton import Skeleton, check_tree, is_lock
-from eomgen.biomech.trial import Trial, prepare_trial
+from eomgen.biomech.trial import Trial, TrialOptions, prepare_trial, shows_trial_options
 from eomgen.dynamics.derivation import Derivation
 from eomgen.errors import ArgumentError, did_you_mean, listed, warn
 from eomgen.formats.loads import ExternalLoad, as_loads
@@ -100,6 +100,7 @@ class JointLoads:
         return self.trial.position.with_channels(channels, labels)
 
 
+@shows_trial_options
 def inverse_dynamics(
     model: Model,
     motion: TimeSeries,
@@ -107,11 +108,11 @@ def inverse_dynamics(
     cutoff: float | None = None,
     *,
     backend: str = "auto",
-    **options: Any,
+    **options: Unpack[TrialOptions],
 ) -> JointLoads:
     """Return the joint loads that produce `motion` under the measured `loads`.
 
-    `cutoff` and `options` go to `prepare_trial`. The model's springs and dampers act; its
+    `prepare_trial` explains `cutoff` and the keywords. The model's springs and dampers act; its
     actuators and muscles do not, as the result is what they must supply.
     """
     loads = as_loads(loads)

@@ -1,18 +1,19 @@
 """Joint loads of one limb from the positions of its joint centres, with no trunk and no angles."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from eomgen.biomech.segments import Segment
-from eomgen.biomech.trial import prepare_trial
+from eomgen.biomech.trial import TrialOptions, prepare_trial, shows_trial_options
 from eomgen.errors import ArgumentError, did_you_mean, listed, warn
 from eomgen.formats.loads import ExternalLoad, as_loads
 from eomgen.formats.series import Array, TimeSeries, in_si
 
 
+@shows_trial_options
 def limb_dynamics(
     points: TimeSeries,
     segments: Mapping[str, Segment | tuple[Segment, str, str]],
@@ -21,7 +22,7 @@ def limb_dynamics(
     *,
     end: str | None = None,
     gravity: ArrayLike = (0, -9.81, 0),
-    **options: Any,
+    **options: Unpack[TrialOptions],
 ) -> TimeSeries:
     """Return `{joint}_force` and `{joint}_moment` on the segment below each joint, in ground axes.
 
@@ -29,7 +30,7 @@ def limb_dynamics(
     That runs to the next joint, and the last to the point `end`, unless it is given as (segment,
     first point, second point). A load's `body` is a segment's name. Two points do not show a
     segment's spin about their line, so it is taken as slender. Each joint but the first also gets
-    `{joint}_power`. `options` go to `prepare_trial`.
+    `{joint}_power`. `prepare_trial` explains `cutoff` and the other keywords.
     """
     loads, lines = as_loads(loads), _lines(segments, end)
     _check_loads(loads, [segment.name for segment, _, _ in lines.values()])

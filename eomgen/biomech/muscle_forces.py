@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Mapping
 from functools import cached_property
 from numbers import Real
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Unpack
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from eomgen.biomech.kinetics import Axes, JointLoads, inverse_dynamics
 from eomgen.biomech.least_effort import least_effort
 from eomgen.biomech.musculature import Musculature
 from eomgen.biomech.skeleton import Skeleton, check_tree
+from eomgen.biomech.trial import TrialOptions, shows_trial_options
 from eomgen.errors import ArgumentError, SolverError, did_you_mean, listed
 from eomgen.formats.loads import ExternalLoad
 from eomgen.formats.series import Array, TimeSeries
@@ -129,6 +130,7 @@ class MuscleForces:
         return self.net.trial.position.with_channels(dict(zip(names, values.T, strict=True)), unit)
 
 
+@shows_trial_options
 def static_optimization(
     model: Model,
     motion: TimeSeries,
@@ -140,7 +142,7 @@ def static_optimization(
     ideal: bool = False,
     passive: bool = False,
     backend: str = "auto",
-    **options: Any,
+    **options: Unpack[TrialOptions],
 ) -> MuscleForces:
     """Share each frame's joint moments among the muscles, by least squared activations.
 
@@ -148,7 +150,7 @@ def static_optimization(
     tendon; `passive` adds the fibres' passive force. An `ideal` one pulls its activation times its
     maximum isometric force. Each free coordinate has an actuator whose effort, over its strength,
     counts as one more activation. `reserves` is that strength, for all or by coordinate, and 0
-    leaves it out. `cutoff` and `options` are those of `inverse_dynamics`.
+    leaves it out. The rest is as in `inverse_dynamics`.
     """
     check_tree(model)
     if ideal and passive:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from numbers import Real
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Unpack
 
 import numpy as np
 import sympy as sp
@@ -17,6 +17,7 @@ from eomgen.biomech.reference import positive
 from eomgen.biomech.resizing import with_bodies
 from eomgen.biomech.signals import differentiate
 from eomgen.biomech.skeleton import number
+from eomgen.biomech.trial import TrialOptions, shows_trial_options
 from eomgen.dynamics.derivation import Derivation
 from eomgen.errors import ArgumentError, LimitError, did_you_mean
 from eomgen.formats.loads import ExternalLoad
@@ -42,8 +43,8 @@ class Residuals(NamedTuple):
 class Reduction:
     """The adjusted `model` and `motion`, with the `loads` filtered and sampled alike.
 
-    Pass those three on with no further filter. `masses` (kg) and `centers` (m, in body axes) are
-    the changes by body, and `changes` those of the coordinates.
+    Pass those three on with no further filter. `mass_changes` (kg) and `com_changes` (m, in body
+    axes) are by body, and `motion_changes` by coordinate.
     """
 
     model: Model
@@ -51,20 +52,22 @@ class Reduction:
     loads: tuple[ExternalLoad, ...]
     before: Residuals
     after: Residuals
-    masses: dict[str, float]
-    centers: dict[str, Array]
-    changes: TimeSeries
+    mass_changes: dict[str, float]
+    com_changes: dict[str, Array]
+    motion_changes: TimeSeries
 
     def __repr__(self) -> str:
         lines = [f"{'RMS residual':16}{'before':>9}{'after':>9}"]
         for name, a, b in zip(("force (N)", "moment (N·m)"), self.before, self.after, strict=True):
             lines.append(f"{name:16}{a:9.2f}{b:9.2f}")
-        lines.append(f"The total mass changes by {sum(self.masses.values()):+.2f} kg.")
-        for name, shift in self.centers.items():
+        lines.append(f"The total mass changes by {sum(self.mass_changes.values()):+.2f} kg.")
+        for name, shift in self.com_changes.items():
             lines.append(f"The mass centre of {name} moves {1e3 * np.linalg.norm(shift):.1f} mm.")
         for unit, scale, shown in (("rad", 180 / np.pi, "°"), ("m", 1e3, " mm")):
             peaks = {
-                k: abs(x).max() for k, x in self.changes.items() if self.changes.units[k] == unit
+                k: abs(x).max()
+                for k, x in self.motion_changes.items()
+                if self.motion_changes.units[k] == unit
             }
             if peaks:
                 name = max(peaks, key=peaks.__getitem__)
@@ -72,49 +75,50 @@ class Reduction:
         return "\n".join(lines)
 
 
+@shows_trial_options
 def reduce_residuals(
     model: Model,
     motion: TimeSeries,
     loads: Iterable[ExternalLoad] = (),
     cutoff: float | None = None,
     *,
-    angle: float = math.radians(2),
-    distance: float = 0.02,
-    mass: float = 0.1,
-    center: float = 0.05,
-    centers: Iterable[str] | None = None,
+    angle_limit: float = math.radians(2),
+    position_limit: float = 0.02,
+    mass_limit: float = 0.1,
+    com_limit: float = 0.05,
+    com_of: Iterable[str] | None = None,
     spacing: float = 0.08,
     backend: str = "auto",
-    **options: Any,
+    **options: Unpack[TrialOptions],
 ) -> Reduction:
     """Shrink the force and moment that a free root needs, by the least changes within limits.
 
-    No `angle` changes by more radians, nor the root's position by more than `distance`, nor a
-    body's `mass` by a larger share. The mass centres of the bodies in `centers`, by default the
-    heaviest, move by `center` at most. The change in the motion is a spline with knots `spacing`
-    seconds apart. `cutoff` and `options` are those of `inverse_dynamics`.
+    No angle changes by more than `angle_limit`, nor the root's position by more than
+    `position_limit`, nor a body's mass by more than the share `mass_limit`. The mass centres of the
+    bodies in `com_of`, by default the heaviest, move by `com_limit` at most. The change in the
+    motion is a spline with knots `spacing` seconds apart. The rest is as in `inverse_dynamics`.
     """
     for name, limit in {
-        "angle": angle,
-        "distance": distance,
-        "mass": mass,
-        "center": center,
+        "angle_limit": angle_limit,
+        "position_limit": position_limit,
+        "mass_limit": mass_limit,
+        "com_limit": com_limit,
     }.items():
-        if not (isinstance(limit, Real) and 0 <= limit < (1 if name == "mass" else math.inf)):
-            below = ", below 1" * (name == "mass")
+        if not (isinstance(limit, Real) and 0 <= limit < (1 if name == "mass_limit" else math.inf)):
+            below = ", below 1" * (name == "mass_limit")
             raise ArgumentError(f"`{name}` is {limit!r}. Give a number from 0 up{below}.")
     trial = inverse_dynamics(model, motion, loads, cutoff, backend=backend, **options).trial
     # The answer is judged as it will be used: differentiated afresh, with no filter.
     before = inverse_dynamics(model, trial.position, trial.loads, backend=backend)
     _check(before)
     heavy = [body for body in model.bodies if number(model, body.mass) > 0]
-    moved = _moved(model, heavy, centers)
-    sizes = {sp.Symbol(f"mass change of {body.name}"): mass for body in heavy}
-    sizes |= {_shift(body, axis): center / math.sqrt(3) for body in moved for axis in "xyz"}
+    moved = _moved(model, heavy, com_of)
+    sizes = {sp.Symbol(f"mass change of {body.name}"): mass_limit for body in heavy}
+    sizes |= {_shift(body, axis): com_limit / math.sqrt(3) for body in moved for axis in "xyz"}
     loose = _with_symbols(model.name, model.gravity, model.parts, tuple(heavy), tuple(moved)).copy()
     loose.values, loose.initial = model.values | dict.fromkeys(sizes, 0.0), model.initial
     net = inverse_dynamics(loose, trial.position, trial.loads, backend=backend)
-    problem = _Problem(net, sizes, angle, distance, positive(spacing, "spacing"))
+    problem = _Problem(net, sizes, angle_limit, position_limit, positive(spacing, "spacing"))
     found, changes = problem.split(problem.solve())
 
     values = dict(zip(sizes, found.tolist(), strict=True))

@@ -169,9 +169,7 @@ class Skeleton:
                     "model it is none. Read the file with read_coordinates(path, model)."
                 )
             if name in self.angles and not units[name] and "rad" in units.values():
-                warn(
-                    f"{column!r} may be in degrees. Read the file with read_coordinates(path, model)."
-                )
+                warn(f"{column!r} may be in degrees. Read it with read_coordinates(path, model).")
         if absent := [x for x in self.names if x not in found and x not in self.locked]:
             warn(f"The motion lacks {listed(absent)}, which stay at their starting values.")
 

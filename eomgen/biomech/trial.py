@@ -1,8 +1,9 @@
 """Bring motion and measured loads onto one time axis, filtered alike, for inverse dynamics."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Any, Literal
+from inspect import signature
+from typing import Any, Literal, TypedDict, TypeVar
 
 import numpy as np
 from scipy.interpolate import BSpline, make_interp_spline
@@ -84,6 +85,29 @@ def prepare_trial(
     position, velocity, acceleration = (s.between(start, end) for s in (motion, *derivatives))
     sampled = (_sampled(load, position.t, load_cutoff, order, corrected) for load in loads)
     return Trial(position, velocity, acceleration, tuple(sampled))
+
+
+class TrialOptions(TypedDict, total=False):
+    """The keywords of `prepare_trial`, which every analysis of a trial passes on."""
+
+    force_cutoff: float | Literal["same"] | None
+    filter: Literal["butterworth", "opensim"]
+    order: int
+    corrected: bool
+    derivative: Derivative
+    t_span: tuple[float, float] | None
+
+
+Analysis = TypeVar("Analysis", bound=Callable[..., Any])
+
+
+def shows_trial_options(analysis: Analysis) -> Analysis:
+    """Spell out `**options` for help(), with the defaults that `prepare_trial` gives them."""
+    whole, options = signature(analysis), signature(prepare_trial).parameters
+    own = [p for p in whole.parameters.values() if p.kind is not p.VAR_KEYWORD]
+    shown = [*own, *(options[name] for name in TrialOptions.__annotations__)]
+    vars(analysis)["__signature__"] = whole.replace(parameters=shown)
+    return analysis
 
 
 def _described(cutoff: float | None) -> str:

@@ -1,4 +1,4 @@
-"""`plot`: trajectories and measured series against time."""
+"""`plot`, and its figures of trajectories and measured series against time."""
 
 import math
 from collections import defaultdict
@@ -10,8 +10,11 @@ import sympy as sp
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from eomgen.analysis.bands import Bands, tails
+from eomgen.analysis.fit import Fit
 from eomgen.codegen.backend import Array
 from eomgen.display.figures import literal, new_figure, saved
+from eomgen.display.uncertainty import plot_bands, plot_fit
 from eomgen.errors import ArgumentError, LimitError, warn
 from eomgen.files import PathLike
 from eomgen.formats.series import TimeSeries
@@ -23,7 +26,6 @@ MAX_PANELS = 60
 MAX_LEGEND = 40  # Past this, no two lines could be told apart.
 MAX_LABEL = 22  # A longer title would run past the side of its panel, so it goes above.
 MAX_MEMBER_LINES = 20
-BANDS = ((5, 95), (25, 75))  # Percentiles.
 DASHES = ("-", "--", ":", "-.")
 
 
@@ -33,22 +35,44 @@ class Panel(NamedTuple):
 
 
 def plot(
-    data: Trajectory | TimeSeries,
+    data: Trajectory | TimeSeries | Bands | Fit,
     path: PathLike | None = None,
     *,
     names: Any = None,
     bands: bool | None = None,
+    level: float = 0.95,
+    t: Any = None,
 ) -> Figure:
-    """Plot a trajectory or a time series, save it if given a `path`, and return the figure.
+    """Plot a run, a series, a fit or uncertain outputs; save to `path`, if any; return the figure.
 
-    `names` lists a panel each: a name, or a list of names that share one. It may also map titles to
-    those, or to expressions of measures. An ensemble is drawn as lines or, with `bands`, as its
-    median with its middle 50% and 90%; by default that is past 20 members.
+    `names` lists a panel each. For a run or a series, an inner list shares a panel, and a mapping
+    gives titles to those, or to expressions of measures. A band holds the share `level` of the
+    members, around their median. An ensemble is drawn as lines or, with `bands`, as a band; by
+    default that is past 20 members. `t` gives times to outputs of `monte_carlo` that have none.
     """
-    if not isinstance(data, Trajectory | TimeSeries):
+    if not isinstance(data, Trajectory | TimeSeries | Bands | Fit):
         raise ArgumentError(
-            f"plot() needs a Trajectory or a TimeSeries, not {data!r:.200}. Call simulate() first."
+            "plot() needs a TimeSeries, or the result of simulate(), identify(), monte_carlo() or "
+            f"sample_posterior(), not {data!r:.200}. Call simulate() first."
         )
+    if bands is not None and isinstance(data, Bands | Fit):
+        raise ArgumentError("`bands` is for an ensemble from simulate(). Leave it out.")
+    if isinstance(data, Bands):
+        return plot_bands(data, path, names, level, t)
+    if t is not None:
+        raise ArgumentError("`t` is for the outputs of monte_carlo(). Leave it out.")
+    if isinstance(data, Fit):
+        return plot_fit(data, path, names)
+    return _plot_curves(data, path, names, bands, tails(level))
+
+
+def _plot_curves(
+    data: Trajectory | TimeSeries,
+    path: PathLike | None,
+    names: Any,
+    bands: bool | None,
+    ends: Array,
+) -> Figure:
     if isinstance(data, Trajectory) and not np.all(data.ok):
         if not np.any(data.ok):
             raise ArgumentError("No member of the ensemble finished. Its `failures` say why.")
@@ -73,7 +97,7 @@ def plot(
         if i >= len(panels):
             axes.remove()
             continue
-        _draw(axes, data.t, panels[i], bands, above)
+        _draw(axes, data.t, panels[i], bands, ends, above)
         if i + columns >= len(panels):
             axes.set_xlabel("time (s)")
             axes.tick_params(labelbottom=True)
@@ -160,15 +184,16 @@ def _legend_size(panel: Panel) -> int:
     return 0 if titled or count > MAX_LEGEND else count
 
 
-def _draw(axes: Axes, time: Array, panel: Panel, bands: bool | None, above: bool) -> None:
+def _draw(
+    axes: Axes, time: Array, panel: Panel, bands: bool | None, ends: Array, above: bool
+) -> None:
     handles = []
     for i, values in enumerate(panel.curves.values()):
         style: dict[str, Any] = {"color": f"C{i % 10}", "linestyle": DASHES[i // 10 % len(DASHES)]}
         members = len(values)
         if members > 1 and (members > MAX_MEMBER_LINES if bands is None else bands):
-            for limits in BANDS:
-                low, high = np.percentile(values, limits, axis=0)
-                axes.fill_between(time, low, high, color=style["color"], alpha=0.18, linewidth=0)
+            low, high = np.quantile(values, ends, axis=0)
+            axes.fill_between(time, low, high, color=style["color"], alpha=0.25, linewidth=0)
             values = np.median(values, axis=0)[None]
         elif members > 1:
             style |= {"alpha": max(0.05, min(0.7, 2 / math.sqrt(members)))}

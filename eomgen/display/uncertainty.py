@@ -18,23 +18,11 @@ from eomgen.runtime.arrays import finite
 MAX_PANELS = 64
 
 
-def plot_bands(
-    bands: Bands,
-    path: PathLike | None = None,
-    *,
-    names: Any = None,
-    level: float = 0.95,
-    t: Any = None,
-) -> Figure:
-    """Plot each output's median in the band that holds `level` of the members, as `plot` would.
+def plot_bands(bands: Bands, path: PathLike | None, names: Any, level: float, t: Any) -> Figure:
+    """Plot each output's median in the band that holds `level` of the members.
 
-    A lone number is drawn as a histogram, and a posterior's unknowns also pair by pair. `t` gives
-    times to outputs that came with none.
+    A lone number is drawn as a histogram, and a posterior's unknowns also pair by pair.
     """
-    if not isinstance(bands, Bands):
-        raise ArgumentError(
-            f"This needs the result of monte_carlo() or sample_posterior(), not {bands!r:.200}."
-        )
     chosen = bands.names if names is None else names_in(names)
     if isinstance(bands, Posterior):
         return saved(_pairs(bands, chosen, level, path), path)
@@ -66,10 +54,8 @@ def plot_bands(
     return saved(figure, path)
 
 
-def plot_fit(fit: Fit, path: PathLike | None = None, *, names: Any = None) -> Figure:
+def plot_fit(fit: Fit, path: PathLike | None, names: Any) -> Figure:
     """Plot each trial's channels, or those in `names`, with the fitted model and the residuals."""
-    if not isinstance(fit, Fit):
-        raise ArgumentError(f"This needs the result of identify(), not {fit!r:.200}.")
     rows = [(k, name) for k, trial in enumerate(fit.trials) for name in trial.channels]
     if names is not None:
         for name in set(names_in(names)) - {name for _, name in rows}:

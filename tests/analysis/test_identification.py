@@ -361,7 +361,7 @@ def test_what_cannot_be_fitted_is_refused(eye):
 
 def test_a_fit_is_plotted(eye, tmp_path):
     fit = eg.identify(eye, [saccade(), forces()[0]], GUESS)
-    figure = eg.plot_fit(fit, tmp_path / "fit.png")
+    figure = eg.plot(fit, tmp_path / "fit.png")
     measured, fitted = figure.axes[0].lines
     assert np.array_equal(measured.get_ydata(), noisy(ANGLE))
     np.testing.assert_allclose(fitted.get_ydata(), ANGLE, atol=NOISE)

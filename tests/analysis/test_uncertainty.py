@@ -186,7 +186,7 @@ def test_too_much_is_refused_at_once():
 def test_bands_are_plotted_and_written(tmp_path):
     name, t = "=$x^$", np.array([0, 0.5, 1])
     bands = eg.monte_carlo(lambda v: {name: np.outer(t, [1, v["a"]]), "a": v["a"]}, UNIT)
-    figure = eg.plot_bands(bands, tmp_path / "bands.png", level=0.5, t=t)
+    figure = eg.plot(bands, tmp_path / "bands.png", level=0.5, t=t)
     drawn = figure.axes[0].collections[1].get_paths()[0].vertices[:, 1]
     assert [drawn.min(), drawn.max()] == pytest.approx([-0.674, 0.674], abs=0.1)
     assert sum(bar.get_height() for bar in figure.axes[1].containers[0]) == 1000
@@ -201,7 +201,9 @@ def test_bands_are_plotted_and_written(tmp_path):
     with pytest.raises(ArgumentError, match="Name one"):
         bands.mean()
     with pytest.raises(UnknownNameError, match="Did you mean 'a'"):
-        eg.plot_bands(bands, names="A")
+        eg.plot(bands, names="A")
+    with pytest.raises(ArgumentError, match="`bands` is for"):
+        eg.plot(bands, bands=False)
 
 
 def regression(eye, count, **options):
@@ -223,7 +225,7 @@ def test_the_posterior_is_the_conjugate_normal(eye, tmp_path):
     assert abs(mean[1] - fit["K"]) > 0.5 * fit.std("K")  # The prior matters.
     assert (abs(posterior.samples.mean(0) - mean) < 0.04 * np.sqrt(np.diag(covariance))).all()
     np.testing.assert_allclose(np.cov(posterior.samples.T), covariance, rtol=0.05)
-    assert len(eg.plot_bands(posterior, tmp_path / "posterior.png").axes) == 3
+    assert len(eg.plot(posterior, tmp_path / "posterior.png").axes) == 3
 
 
 def test_with_unknown_noise_the_posterior_is_students_t(eye):

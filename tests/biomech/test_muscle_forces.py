@@ -95,7 +95,7 @@ def test_refusals():
         (lambda: solve(forearm(), ideal=True, passive=True), "no passive force"),
         (lambda: solve(forearm()).moment_arms("knee"), "'elbow'"),
         (lambda: bm.reduce_residuals(bare, LEVEL, backend="numpy"), "not free to move"),
-        (lambda: bm.reduce_residuals(bare, LEVEL, mass=10), "below 1"),
+        (lambda: bm.reduce_residuals(bare, LEVEL, mass_limit=10), "below 1"),
     ):
         with pytest.raises(ArgumentError, match=message):
             call()
@@ -108,14 +108,16 @@ def test_residual_reduction_finds_a_wrong_mass_and_mass_centre():
     names = [q.name for q in model["root"].coordinates]
     still = bm.TimeSeries(TIME, {name: 0 * TIME + (name == "root_qw") for name in names})
     floor = bm.ExternalLoad("floor", "box", TIME, (0, 102, 0), (0.005, -1, 0))
-    found = bm.reduce_residuals(model, still, floor, distance=0, backend="numpy")
+    found = bm.reduce_residuals(model, still, floor, position_limit=0, backend="numpy")
     assert found.before == pytest.approx((2, 0.51))
-    assert found.masses["box"] == pytest.approx(0.2, rel=0.01)
-    assert found.centers["box"] == pytest.approx([0.005, 0, 0], abs=5e-5)
+    assert found.mass_changes["box"] == pytest.approx(0.2, rel=0.01)
+    assert found.com_changes["box"] == pytest.approx([0.005, 0, 0], abs=5e-5)
     assert float(found.model["box"].inertia[0, 0]) == pytest.approx(1.02, abs=1e-3)
-    assert not found.changes.stack().any()
+    assert not found.motion_changes.stack().any()
     assert (
-        bm.reduce_residuals(model, still, floor, mass=0.01, backend="numpy").masses["box"]
+        bm.reduce_residuals(model, still, floor, mass_limit=0.01, backend="numpy").mass_changes[
+            "box"
+        ]
         <= 0.1 + 1e-12
     )
 

@@ -50,7 +50,13 @@ def test_an_ensemble_is_lines_or_bands():
     assert len(eg.plot(motion, names="x", bands=False).axes[0].lines) == 21
     (axes,) = eg.plot(motion, names="x").axes
     assert_allclose(axes.lines[0].get_ydata(), 0.5 * np.cos(TIMES), atol=1e-8)
-    assert_allclose([x.get_paths()[0].vertices[:, 1].max() for x in axes.collections], [0.95, 0.75])
+    for options, top in ({}, 0.975), ({"level": 0.5}, 0.75):
+        (band,) = eg.plot(motion, names="x", **options).axes[0].collections
+        assert_allclose(band.get_paths()[0].vertices[:, 1].max(), top)
+    with pytest.raises(eg.ArgumentError, match="`level` must lie"):
+        eg.plot(motion, level=95)
+    with pytest.raises(eg.ArgumentError, match="`t` is for"):
+        eg.plot(motion, t=TIMES)
 
 
 def test_a_time_series_has_a_panel_for_each_channel():
