@@ -13,6 +13,7 @@ from eomgen.codegen.program import Program
 from eomgen.codegen.programs import program
 from eomgen.dynamics import stepping
 from eomgen.dynamics.derivation import Derivation
+from eomgen.dynamics.equations import Equations
 from eomgen.errors import ArgumentError, SolverError
 from eomgen.model.constraints import Constraint, Restraint
 from eomgen.model.contact import Contact, Limit
@@ -27,8 +28,19 @@ from eomgen.runtime.dynamics import Dynamics, as_dynamics, compile
 class Impact:
     """A function of (t, y) that returns the state just after the impact."""
 
-    def __init__(self, dynamics: Dynamics, struck: set[str], restitution: float) -> None:
-        self._dynamics, self._struck, self._restitution = dynamics, struck, restitution
+    def __init__(
+        self, source: Equations, dynamics: Dynamics, struck: set[str], restitution: float
+    ) -> None:
+        self._source, self._dynamics = source, dynamics
+        self._struck, self._restitution = struck, restitution
+
+    def following(self, run: Dynamics) -> Impact:
+        """Return the map with the parameters of a run, if that has the equations it came from."""
+        if run.equations is not self._source:
+            return self
+        own = self._dynamics
+        values = {name: run._values[name] for name in own.parameter_names}
+        return Impact(self._source, own.with_parameters(values), self._struck, self._restitution)
 
     def __call__(self, t: ArrayLike, y: ArrayLike) -> Array:
         result = self._dynamics._routine(self._program, "impact")(t, y)
@@ -54,6 +66,7 @@ def impact(dyn: Dynamics, *at: Any, restitution: float = 0, release: Iterable[An
     as a foot's velocity), a Constraint, a Rolling or a loop joint has its speed multiplied by
     -`restitution`. A rigid Contact or Limit acts where it touches, with its own friction and
     restitution. The model's constraints hold throughout, but for those named in `release`.
+    As a reset it takes the parameters of the run, so it serves every member of an ensemble.
     """
     dynamics = as_dynamics(dyn)
     if not at:
@@ -74,6 +87,5 @@ def impact(dyn: Dynamics, *at: Any, restitution: float = 0, release: Iterable[An
     model.add(*(part for part in parts if part not in model.parts))
     model.values = dict(dynamics._values)
     backend = "numpy" if dynamics._backend.traces else dynamics.backend
-    return Impact(
-        compile(model, backend=backend), {part.name for part in parts}, float(restitution)
-    )
+    struck = {part.name for part in parts}
+    return Impact(dynamics.equations, compile(model, backend=backend), struck, float(restitution))

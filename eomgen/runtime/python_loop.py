@@ -17,6 +17,7 @@ from eomgen.runtime.contact import Stepper
 from eomgen.runtime.events import Event, Occurrence, Watch, noise
 from eomgen.runtime.fixed_step import ContactStep, RungeKutta4
 from eomgen.runtime.function import Function
+from eomgen.runtime.impacts import Impact
 from eomgen.runtime.inputs import Inputs
 from eomgen.runtime.problem import (
     FIXED,
@@ -41,6 +42,12 @@ class Loop:
         self._watch = Watch(options.events, options.span)
         if options.events:
             self._signs = Function(dynamics, [event.expression for event in options.events])
+        self._resets: dict[Event, Any] = {
+            event: event.reset.following(dynamics)
+            if isinstance(event.reset, Impact)
+            else event.reset
+            for event in options.events
+        }
         self._rows: list[tuple[float, Array, Array | None]] = []
         self._samples = 0
         self._events: list[Occurrence] = []
@@ -238,9 +245,9 @@ class Loop:
         return after
 
     def _reset(self, event: Event, t: float, y: Array) -> Array:
-        assert event.reset is not None
         what, names = f"What the reset of {event.title} returns", self.dynamics.state_names
-        new = sized(finite(event.reset(t, y[: self._size].copy()), what), len(names), what, names)
+        new = finite(self._resets[event](t, y[: self._size].copy()), what)
+        new = sized(new.ravel(), len(names), what, names)
         if self.dynamics._layout.restraints and (fault := Assembly(self.dynamics, t).refusal(new)):
             raise ArgumentError(f"After the reset of {event.title}, {fault}")
         return self._project(t, np.append(new, y[self._size :]))

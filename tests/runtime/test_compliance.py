@@ -120,6 +120,17 @@ def test_an_impact_may_release_a_constraint():
     assert eg.impact(dyn, measure.velocity(TIP))(0, y)[3:] == pytest.approx([0, 0, 0])
 
 
+def test_an_impact_takes_the_parameters_of_each_run():
+    m = sp.Symbol("m")
+    a, b = (eg.Prismatic(k, eg.ground, eg.Body(k * 2, x), "x") for k, x in (("a", m), ("b", 1)))
+    model = eg.Model("carts", values={m: 1})
+    model.add(a, b)
+    dyn = eg.compile(model, backend="numpy")
+    meet = eg.Event("meet", b.q - a.q, -1, reset=eg.impact(dyn, b.q - a.q))
+    runs = eg.simulate(dyn.with_parameters({m: [3, 4]}), (0, 2), [0, 1, 1, 0], events=meet)
+    assert runs["b_dot"][:, -1] == pytest.approx([3 / 4, 4 / 5])
+
+
 def test_bad_impacts():
     dyn = eg.compile(planar(ROD), backend="numpy")
     with pytest.raises(ArgumentError, match="from 0 to 1"):
