@@ -52,6 +52,8 @@ class Lowering:
         if not isinstance(expression, sp.Basic):
             return expression
         if expression.is_Rational:
+            if abs(expression.p) >> 1023 >= expression.q:
+                raise ModelError(f"{sp.Float(expression, 3)} is too large a number. Rescale it.")
             return number(expression)
         if expression not in self._done:
             try:

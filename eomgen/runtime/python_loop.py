@@ -217,7 +217,7 @@ class Loop:
     def _happen(self, t: float, indices: list[int], state: Callable[[float], Array]) -> Any:
         """Return the state to go on from, None to end the run, or False to let the step stand."""
         y = after = self._project(t, state(t))
-        residuals, resets = self._values(t, y), []
+        residuals, resets = self._values(t, y), list[int]()
         for i in indices:
             event, before = self.options.events[i], after
             if resets and abs(self._values(t, before)[i]) > noise(residuals[i]):

@@ -166,6 +166,7 @@ def test_named_steps_give_back_the_results():
         (sp.gamma(x), "gamma is not supported"),
         (sp.I * x, "not a finite real"),
         (sp.oo * x, "not a finite real"),
+        (10**400 * x, "400 is too large"),
         (sp.Piecewise((x, x > 0)), "leaves some cases open"),
     ],
 )
