@@ -21,7 +21,7 @@ from eomgen.model.model import Model
 from eomgen.model.muscles import Muscle
 from eomgen.model.symbols import name_of
 from eomgen.runtime.dynamics import Dynamics, as_dynamics
-from eomgen.runtime.inputs import Inputs
+from eomgen.runtime.inputs import Inputs, Sampled
 
 Stage = Dynamics | Equations | Model
 
@@ -30,7 +30,7 @@ _STEPS = 10  # Over the horizon.
 _MISS = 1e-4  # To miss by this share of the largest effort costs as much as a fully active muscle.
 
 
-class Controller:
+class Controller(Sampled):
     """A function of (t, y) that gives all of a model's inputs."""
 
     def __init__(
@@ -53,6 +53,14 @@ class Controller:
     def start(self, t: float = 0) -> Array:
         """Return a state on the motion, to simulate from."""
         return self._reference.state(t)
+
+    def _check_period(self, period: float) -> None:
+        # Held for T, the error's map has the eigenvalue -1 at w T = 1.
+        if period * (w := self._reference.frequency) >= 1:
+            raise ArgumentError(
+                f"Sampled every {period:g} s, a controller with a `frequency` of {w:g} rad/s is "
+                f"unstable. Keep `control_period` well under {1 / w:g} s, or lower the `frequency`."
+            )
 
     def _check_linear(self, columns: Iterable[int]) -> None:
         d, names = self._dyn.equations._shared, self._dyn.input_names
@@ -134,6 +142,14 @@ class ComputedMuscleControl(Controller):
             held = self._aim(t, y, 0)
             y = self._advanced(t, y, np.zeros(len(y)), held[None], 0)[0]
         return y
+
+    def _check_period(self, period: float) -> None:
+        super()._check_period(period)
+        if period > self._horizon * (1 + 1e-9):
+            raise ArgumentError(
+                f"Each excitation is chosen for a `horizon` of {self._horizon:g} s, and would "
+                f"overshoot if held for {period:g} s. Make `control_period` and `horizon` equal."
+            )
 
     def _aim(self, t: float, y: Array, ahead: float) -> Array:
         """Choose the forces at the horizon's end, and return the excitations that lead there."""
@@ -242,7 +258,7 @@ def computed_muscle_control(
     """Return the input function that excites the muscles to follow `motion` (Thelen et al. 2003).
 
     It aims for the accelerations of `computed_torque` a time `horizon` ahead, with the least sum of
-    squared activations that the muscles can reach by then. Simulate it with that as the
-    `control_period`. Other inputs are reserves, whose `strengths` are 1 unless given.
+    squared activations that the muscles can reach by then. Simulate it with that, or less,
+    as the `control_period`. Other inputs are reserves, whose `strengths` are 1 unless given.
     """
     return ComputedMuscleControl(horizon, strengths or {}, dyn, motion, frequency, inputs)

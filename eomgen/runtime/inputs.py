@@ -36,6 +36,13 @@ def is_plain(inputs: InputsLike) -> bool:
     return not callable(inputs) and not isinstance(inputs, Mapping)
 
 
+class Sampled:
+    """An input function that knows how seldom it may be sampled."""
+
+    def _check_period(self, period: float) -> None:
+        raise NotImplementedError
+
+
 class Inputs:
     """Inputs sorted by kind. `constant` has zeros for the other kinds, and may hold a batch."""
 
@@ -86,6 +93,11 @@ class Inputs:
     @property
     def follow_state(self) -> bool:
         return bool(self.functions or self.feedback)
+
+    def check_period(self, period: float | None) -> None:
+        for function in self.functions.values():
+            if period and isinstance(function, Sampled):
+                function._check_period(period)
 
     def __call__(self, t: Any, y: Any) -> Array:
         if not self.follow_state:

@@ -79,6 +79,7 @@ def simulate(
         **sizes,
     )
     _check_tables(laws, options)
+    laws.check_period(options.control_period)
     functions = _outputs(dynamics, outputs)
     y = _start(dynamics, options.start, np.broadcast_to(y, (*batch, y.shape[-1])))
 
