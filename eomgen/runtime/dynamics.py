@@ -32,7 +32,7 @@ Method = TypeVar("Method", bound=Callable[..., Any])
 def direct(method: Method) -> Method:
     """Give each instance a shortcut to a method, as a Python frame costs as much as the work."""
     shortcut = cached_property(lambda self: self._backend.shortcut(method.__get__(self)))
-    shortcut.__doc__ = method.__doc__
+    vars(shortcut).update(__doc__=method.__doc__, __wrapped__=method)
     return cast(Method, shortcut)
 
 
