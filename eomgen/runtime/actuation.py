@@ -14,9 +14,11 @@ from eomgen.codegen.backend import Array
 from eomgen.codegen.program import Program
 from eomgen.codegen.programs import flat, program
 from eomgen.dynamics.derivation import Derivation
+from eomgen.dynamics.equations import Equations
 from eomgen.dynamics.variables import Role
 from eomgen.errors import ArgumentError, ModelError, SolverError, did_you_mean, listed
 from eomgen.graph.derivatives import jacobian
+from eomgen.model.model import Model
 from eomgen.model.symbols import name_of
 from eomgen.runtime.arrays import finite, names_of, numbers, positive
 from eomgen.runtime.inputs import InputsLike
@@ -59,7 +61,7 @@ class Actuation:
 
 
 def actuation(
-    dyn: Dynamics,
+    dyn: Dynamics | Equations | Model,
     q: ArrayLike,
     u: ArrayLike,
     udot: ArrayLike,
@@ -77,6 +79,9 @@ def actuation(
     violates the constraints, or that the efforts cannot produce, by more than the relative
     `tolerance`, is an error.
     """
+    from eomgen.runtime.dynamics import as_dynamics  # It builds on this module.
+
+    dyn = as_dynamics(dyn)
     q, u, udot = finite(q, "`q`"), finite(u, "`u`"), finite(udot, "`udot`")
     if tolerance != np.inf:
         tolerance = positive(tolerance, "`tolerance`")

@@ -52,6 +52,11 @@ def test_an_actuator_on_the_closing_joint():
     assert_allclose(dyn.forward_dynamics(Q, REST, found.tau), 0, atol=1e-12)
 
 
+def test_it_takes_a_model_too():
+    found = eg.actuation(parallelogram("left"), Q, REST, REST)
+    assert found.efforts == {"M_left": pytest.approx(14.715)}
+
+
 def test_two_actuators_share_the_load_and_are_marked():
     dyn = eg.compile(parallelogram("left", "right"), backend="numpy")
     found = eg.actuation(dyn, Q, REST, REST)
