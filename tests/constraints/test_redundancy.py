@@ -76,6 +76,17 @@ def test_implicit_integrators(method):
     assert run["j0"][-1] == pytest.approx(known(linkages.bennett)(0.5), abs=1e-5)
 
 
+@pytest.mark.parametrize("make", [linkages.bennett, linkages.third_crank])
+def test_the_jacobian_is_exact_along_the_constraints(make):
+    dyn, h = compiled(make, "numpy"), 1e-4
+    y = dyn.state()
+    start = {name: y[dyn.state_names.index(name)] for name in ("j0", "j0_dot")}
+    for name, value in start.items():
+        ahead, behind = (dyn.state(start | {name: value + s}) for s in (h, -h))
+        change = dyn.rhs(0, ahead) - dyn.rhs(0, behind)
+        assert_allclose(dyn.jacobian(0, y) @ (ahead - behind), change, atol=1e-6 * h)
+
+
 @every_linkage
 def test_it_linearises_as_its_open_twin_does(make):
     closed, twin = compiled(make, "numpy"), eg.compile(make()[1], backend="numpy")
