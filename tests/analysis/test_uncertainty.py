@@ -216,6 +216,24 @@ def regression(eye, count, **options):
     return eg.identify(eye, trial, ["B", "K"]), X, tau
 
 
+def test_the_correlation_is_that_of_the_regression(eye):
+    fit, X, _ = regression(eye, 20)
+    (a, b), (_, c) = X.T @ X
+    r = -b / np.sqrt(a * c)
+    np.testing.assert_allclose(fit.correlation, [[1, r], [r, 1]], rtol=1e-9)
+
+
+def test_the_autocorrelation_time_gives_the_scatter_of_the_walkers_means(eye):
+    """The mean of n steps has the variance σ² τ / n."""
+    pytest.importorskip("emcee")
+    fit, _, _ = regression(eye, 20, sigma=1e-4)
+    posterior = eg.sample_posterior(fit, walkers=400, steps=700, burn=100)
+    for name, means in zip(fit.names, posterior.chain[100:].mean(axis=0).T, strict=True):
+        time = 600 * means.var() / fit.std(name) ** 2
+        assert posterior.autocorrelation[name] == pytest.approx(time, rel=0.25)
+    assert posterior.effective_samples == int(600 * 400 / max(posterior.autocorrelation.values()))
+
+
 def test_the_posterior_is_the_conjugate_normal(eye, tmp_path):
     pytest.importorskip("emcee")
     fit, X, tau = regression(eye, 20, sigma=1e-4)
