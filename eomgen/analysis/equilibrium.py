@@ -107,7 +107,7 @@ class _Search:
         self.start = np.append(y, np.zeros(len(dyn.input_names)))
         self.start[[name in resting for name in names]] = 0
         self.turning = self._moving & np.pad(self._assembly.is_angle, (0, len(dyn.input_names)))
-        self.driving = self._moving & (np.arange(len(names)) >= len(y))
+        self.driving = self._moving & ~np.isin(names, dyn.coordinate_names + dyn.speed_names)
 
     def assembled(self, x: Array) -> Array:
         x, held = x.copy(), ~self._moving[: self._size]

@@ -114,3 +114,17 @@ def test_an_instant_without_acceleration_is_not_steady():
 def test_bad_requests_name_their_cause(options, message):
     with pytest.raises(ArgumentError, match=message):
         eg.equilibrium(compiled("double_pendulum"), **options)
+
+
+@pytest.mark.parametrize("elastic", [False, True])
+def test_it_finds_the_excitation_that_holds_a_pose(elastic):
+    """The muscle hangs straight down to a block, at its optimal length."""
+    block = eg.Body("block", mass=10)
+    path = eg.Path(eg.ground.at(0, 0.3), block)
+    model = eg.Model("hoist", (0, -G, 0))
+    model.add(eg.Prismatic("y", eg.ground, block, "y"))
+    model.add(muscle := eg.Muscle("muscle", path, 500, 0.1, 0.2, elastic=elastic))
+    dyn = compiled(model)
+    y, inputs = eg.equilibrium(dyn, y=0, unknown="muscle")
+    assert dyn.function(eg.measure.muscle_force(muscle))(0, y) == pytest.approx(10 * G)
+    assert inputs[0] == pytest.approx(10 * G / 500, rel=0.01 if elastic else 1e-9)
