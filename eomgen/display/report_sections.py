@@ -49,10 +49,11 @@ def declarations(sheet: Worksheet) -> Iterator[Block]:
         for x, equation in zip(constraints.symbols, constraints.equations, strict=True)
     ]
     values = {name_of(key): value for key, value in (model.values | model.initial).items()}
-    yield Table(
-        {"Symbol": 4, "Name": 5, "Meaning": 7, "Nominal or initial value": 4},
-        [[x, name_of(x), meaning, _number(values, name_of(x))] for x, meaning in rows],
-    )
+    columns = {"Symbol": 4, "Name": 5, "Meaning": 7}
+    if values:
+        columns["Nominal or initial value"] = 4
+    cells = [[x, name_of(x), meaning, _number(values, name_of(x))] for x, meaning in rows]
+    yield Table(columns, [row[: len(columns)] for row in cells])
 
 
 def _unknown(load: Load) -> str:

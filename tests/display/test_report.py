@@ -281,3 +281,13 @@ def test_displays_of_a_large_model_are_short():
     assert (
         len(repr(eom.steps).splitlines()) < 140 < len(eom.steps) < len(str(eom.steps).split("\n"))
     )
+
+
+def test_a_model_with_no_values_has_no_column_for_them(tmp_path):
+    model = eg.models.load("bar_pendulum")
+    eg.report(model, tmp_path / "with.md")
+    model.values.clear()
+    model.initial.clear()
+    eg.report(model, tmp_path / "without.md")
+    assert "Nominal" in (tmp_path / "with.md").read_text(encoding="utf-8")
+    assert "Nominal" not in (tmp_path / "without.md").read_text(encoding="utf-8")
