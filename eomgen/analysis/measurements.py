@@ -9,6 +9,8 @@ from numpy.typing import ArrayLike
 from eomgen.analysis.draws import sizes_for
 from eomgen.codegen.backend import Array
 from eomgen.errors import ArgumentError, did_you_mean
+from eomgen.formats.series import TimeSeries
+from eomgen.formats.units import to_si
 from eomgen.model.symbols import name_of
 from eomgen.runtime.arrays import finite, numbers
 from eomgen.runtime.inputs import InputsLike
@@ -28,6 +30,7 @@ class Measured:
     ) -> None:
         self.inputs, self.outputs = inputs, _named(outputs or {}, "outputs")
         self.t: Array | None = None
+        _check_units(measured)
         data = {k: _samples(x, count, repr(k)) for k, x in _named(measured, "measured").items()}
         if sigma is not None and weights is not None:
             raise ArgumentError("Give `sigma`, the noise's known size, or `weights`, not both.")
@@ -125,6 +128,16 @@ def _named(given: Any, what: str) -> dict[str, Any]:
     if len(named) < len(given):
         raise ArgumentError(f"`{what}` has one name twice. Give each once.")
     return named
+
+
+def _check_units(measured: Any) -> None:
+    """Converting would be a guess: `sigma` and `outputs` may be in the data's units, or in SI."""
+    for name, unit in measured.units.items() if isinstance(measured, TimeSeries) else ():
+        if (si := to_si(unit)) and si[1] != 1:
+            raise ArgumentError(
+                f"{name!r} is in {unit}, and the model works in {si[0]}. Convert it or, if "
+                "`outputs` gives it in that unit, pass dict(series)."
+            )
 
 
 def _samples(value: Any, count: int, what: str) -> Array:

@@ -10,10 +10,11 @@ import sympy as sp
 from scipy.interpolate import make_interp_spline
 from sympy.core.function import AppliedUndef
 
-from eomgen.biomech.skeleton import coordinate_name, matched
+from eomgen.biomech.skeleton import measured_columns
 from eomgen.errors import ArgumentError, did_you_mean, listed
 from eomgen.formats.series import Array, TimeSeries
 from eomgen.model import coercion
+from eomgen.model.angles import angle_names
 from eomgen.model.quantities import Measure
 from eomgen.model.symbols import name_of, t
 from eomgen.runtime.dynamics import Dynamics
@@ -46,12 +47,11 @@ class Reference:
         self.u = len(dyn.coordinate_names) + rated - np.searchsorted(starts, rated)
 
     def _measured(self, motion: TimeSeries) -> list[str]:
-        columns = {coordinate_name(name): name for name in motion}
-        found = matched(self._dyn.coordinate_names, columns)
-        if not found:
-            return []
-        values = motion.stack(columns[name] for name in found.values())
-        if values.ndim != 2 or len(values) < 3 or not np.isfinite(values).all():
+        layout, names = self._dyn._layout, self._dyn.coordinate_names
+        # SymPy's equations have no joints to tell an angle by.
+        found = measured_columns(motion, names, angle_names(layout.model) if layout.tree else names)
+        values = np.column_stack(list(found.values()))
+        if len(values) < 3 or not np.isfinite(values).all():
             raise ArgumentError(
                 "The motion needs one number for each coordinate, at three times or more, and no "
                 "gaps. Use fill_gaps() first."

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 import re
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
 from functools import cache, cached_property, lru_cache
 from typing import Any
 
@@ -152,31 +152,14 @@ class Skeleton:
 
     def coordinates(self, motion: TimeSeries) -> TimeSeries:
         """Return the columns of q, in order, from those of a measured motion."""
-        motion = in_si(motion, "The motion")
-        bare = {coordinate_name(name): name for name in motion}
-        found = {name: bare[other] for name, other in matched(self.names, bare).items()}
-        if not found:
-            raise ArgumentError(
-                f"No column matches. The model's coordinates are {listed(self.names)}, and the "
-                f"motion has {listed(motion) or 'none'}. Rename those of one."
-            )
-        units = {name: motion.units[column] for name, column in found.items()}
-        for name, column in found.items():
-            converted = units[name] == "rad"
-            if motion[column].ndim > 1 or (converted and name not in self.angles):
-                raise ArgumentError(
-                    f"{column!r} was read as {'an angle' if converted else 'a vector'}, and in the "
-                    "model it is none. Read the file with read_coordinates(path, model)."
-                )
-            if name in self.angles and not units[name] and "rad" in units.values():
-                warn(f"{column!r} may be in degrees. Read it with read_coordinates(path, model).")
+        found = measured_columns(motion, self.names, self.angles)
         if absent := [x for x in self.names if x not in found and x not in self.locked]:
             warn(f"The motion lacks {listed(absent)}, which stay at their starting values.")
 
         q = np.tile(self.start, (len(motion.t), 1))
         for i, name in enumerate(self.names):
             if name in found:
-                q[:, i] = motion[found[name]]
+                q[:, i] = found[name]
             if name in self.locked:
                 value = number(self.model, self.locked[name])
                 if name in found and (np.abs(q[:, i] - value) > 1e-3).any():
@@ -284,6 +267,31 @@ def number(model: Model, value: Any) -> float:
 
 def _nominal(model: Model) -> dict[str, Any]:
     return {name_of(key): value for key, value in model.values.items()}
+
+
+def measured_columns(
+    motion: TimeSeries, names: Sequence[str], angles: Collection[str]
+) -> dict[str, Array]:
+    """Return in SI units the columns that a motion has for some of the coordinates `names`."""
+    motion = in_si(motion, "The motion")
+    bare = {coordinate_name(name): name for name in motion}
+    found = {name: bare[other] for name, other in matched(names, bare).items()}
+    if not found:
+        raise ArgumentError(
+            f"No column matches. The model's coordinates are {listed(names)}, and the "
+            f"motion has {listed(motion) or 'none'}. Rename those of one."
+        )
+    units = {name: motion.units[column] for name, column in found.items()}
+    for name, column in found.items():
+        converted = units[name] == "rad"
+        if motion[column].ndim > 1 or (converted and name not in angles):
+            raise ArgumentError(
+                f"{column!r} was read as {'an angle' if converted else 'a vector'}, and in the "
+                "model it is none. Read the file with read_coordinates(path, model)."
+            )
+        if name in angles and not units[name] and "rad" in units.values():
+            warn(f"{column!r} may be in degrees. Read it with read_coordinates(path, model).")
+    return {name: motion[column] for name, column in found.items()}
 
 
 def coordinate_name(column: str) -> str:

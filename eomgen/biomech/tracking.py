@@ -120,6 +120,8 @@ class ComputedMuscleControl(Controller):
             raise ArgumentError("No muscle has its input left to control. Use computed_torque.")
         self._others = list(free.values())
         self._check_linear(self._others)
+        if not isinstance(strengths, Mapping):
+            raise ArgumentError(f"`strengths` must map inputs' names to numbers: {strengths!r}.")
         sizes = {name_of(key): positive(x, f"strengths[{key}]") for key, x in strengths.items()}
         if unknown := [name for name in sizes if name not in free]:
             hint = did_you_mean(unknown[0], free)

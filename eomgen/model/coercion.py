@@ -38,7 +38,7 @@ def scalar(value: ScalarLike, what: str) -> sp.Expr:
     except sp.SympifyError:
         expression = None
     if not isinstance(expression, sp.Expr) or expression.is_Matrix:
-        raise ModelError(f"{what} must be a number or a SymPy expression, not {value!r}.")
+        raise ModelError(f"{what} must be a number or a SymPy expression, not {value!r:.200}.")
     if expression.has(sp.nan, sp.zoo, sp.I) or expression.is_infinite:
         raise ModelError(f"{what} must be finite and real, not {value}.")
     return sp.S.Zero if expression.is_Float and expression.is_zero else expression

@@ -348,6 +348,12 @@ def test_bad_input_is_named(eye, call, message):
         call(eye)
 
 
+def test_a_series_in_degrees_is_not_taken_for_radians():
+    series = eg.biomech.TimeSeries([0, 1], {"theta": [10, 5]}, "deg")
+    with pytest.raises(ArgumentError, match="'theta' is in deg, and the model works in rad"):
+        eg.MeasuredMotion(series.t, series)
+
+
 def test_what_cannot_be_fitted_is_refused(eye):
     with pytest.raises(UnknownNameError, match="not fitted"):
         eg.identify(eye, forces()[0], [K])["B"]

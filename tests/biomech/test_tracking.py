@@ -57,6 +57,12 @@ def test_sampled_control_of_one_joint_leaves_the_other_free():
         control(1.1, run.y[-1])
 
 
+def test_a_motion_labelled_in_degrees_is_converted():
+    motion = bm.TimeSeries(TIME, {"elbow": 30 + 90 * TIME}, "deg")
+    control = bm.computed_torque(arm(eg.Actuator("b", ELBOW)), motion)
+    assert np.allclose(control.start(), [0, np.pi / 6, 0, np.pi / 2])
+
+
 def test_a_closed_loop_is_driven_by_its_crank():
     bar, tip = eg.Body("bar", 1, (0, -0.15, 0), 0.01), FORE.at(0, -0.3)
     pivot = eg.Revolute("pivot", eg.ground.at(0.3), bar, "z")
@@ -136,6 +142,11 @@ def test_refusals():
         (ArgumentError, "frequency", lambda: bm.computed_torque(one, motion, frequency=0)),
         (ArgumentError, "only t", lambda: bm.computed_torque(one, {"elbow": SHOULDER.q})),
         (ArgumentError, "no muscles", lambda: bm.computed_muscle_control(one, motion)),
+        (
+            ArgumentError,
+            "`strengths` must map",
+            lambda: bm.computed_muscle_control(arm(*pair()), motion, strengths=3),
+        ),
         (ModelError, "computed_muscle_control", lambda: bm.computed_torque(arm(*pair()), motion)),
         (
             SolverError,
