@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import sympy as sp
+from sympy.core.function import AppliedUndef
 
 from eomgen.errors import ModelError
 from eomgen.model import coercion
@@ -11,7 +12,7 @@ from eomgen.model.bodies import Frame, frame, ground
 from eomgen.model.coercion import AxisLike, ScalarLike
 from eomgen.model.joints import Closure, Joint
 from eomgen.model.parts import Part
-from eomgen.model.quantities import Quantity
+from eomgen.model.quantities import Measure, Quantity
 from eomgen.spatial.algebra import Pose
 from eomgen.spatial.vectors import Matrix, Vector
 
@@ -46,6 +47,11 @@ class Constraint(Restraint):
         items = coercion.entries(given)
         what = f"The expression of {self.title}"
         values = [coercion.scalar(item, what) for item in ([given] if items is None else items)]
+        if any(map(_keeps_its_sign, values)):
+            raise ModelError(
+                f"{what} cannot change sign, so at zero it has no slope for a force to act along. "
+                "Leave off the square or Abs; join two points by a Ball with closes_loop=True."
+            )
         self._set("expression", values[0] if items is None else sp.ImmutableMatrix(values))
 
     def rows(self) -> list[Row]:
@@ -110,6 +116,16 @@ def rows_of(part: Restraint | Joint) -> list[Row]:
     if isinstance(part, Restraint):
         return part.rows()
     return [Row(residual) for residual in closure(part).residuals]
+
+
+def _keeps_its_sign(expression: sp.Expr) -> bool:
+    """Say whether it is plainly like a square, or like the distance between two points."""
+    moving = {x: sp.Dummy(real=True) for x in expression.atoms(AppliedUndef, sp.Derivative)}
+    for x in expression.atoms(Measure):
+        is_distance = x.reading.quantity.kind == "distance" and not x.reading.by
+        moving[x] = sp.Dummy(nonnegative=True) if is_distance else sp.Dummy(real=True)
+    plain = expression.xreplace(moving)
+    return bool(moving and (plain.is_nonnegative or plain.is_nonpositive))
 
 
 def _vector(kind: str, of: Frame) -> Vector:
