@@ -33,7 +33,7 @@ def assembled(dynamics: Dynamics, values: Any, named: dict[str, Any], guess: Any
     y, held, t = unassembled(dynamics, values, named, guess)
     if dynamics._layout.restraints:
         names, batch = dynamics.state_names, y.shape[:-1]
-        held |= [name in (dynamics._layout.model.independent or ()) for name in names]
+        held |= np.isin(names, list(dynamics._layout.model.independent or ()))
         times = np.broadcast_to(t, batch).reshape(-1)
         for k, row in enumerate(y.reshape(len(times), len(names))):
             Assembly(dynamics._members(batch, k), times[k]).solve(row, held)

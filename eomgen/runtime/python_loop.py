@@ -118,7 +118,8 @@ class Loop:
             self._record(t, y, state)
             if options.method not in FIXED and needs_projection(self.dynamics):
                 mended = self._project(t, y)
-                allowed = np.minimum(10 * (options.atol + options.rtol * np.abs(y).max()), DRIFT)
+                size = np.abs(y).max(initial=0)
+                allowed = np.minimum(10 * (options.atol + options.rtol * size), DRIFT)
                 if (np.abs(mended - y) > allowed).any():
                     return t, mended
         return bound, y

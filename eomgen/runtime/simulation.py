@@ -12,6 +12,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from eomgen.codegen.backend import Array
+from eomgen.codegen.numpy_backend import NUMPY
+from eomgen.codegen.program import Program
+from eomgen.codegen.programs import program
+from eomgen.dynamics.derivation import Derivation
 from eomgen.dynamics.equations import Equations
 from eomgen.errors import ArgumentError, SolverError, warn
 from eomgen.model.model import Model
@@ -29,6 +33,8 @@ from eomgen.runtime.python_loop import Loop
 from eomgen.runtime.trajectory import Trajectory
 
 ENSEMBLE_SAMPLES = 201
+LOOKS = 16  # The times at which a finished run is held against its constraints.
+CONFLICT = 1e-4  # A share of its scale that no residual has after projection, if all can hold.
 
 
 def simulate(
@@ -92,6 +98,11 @@ def simulate(
     if needs_projection(dynamics) and (options.method not in FIXED or t_eval is not None):
         by_time = np.moveaxis(states[..., : y.shape[-1]], -2, 0)  # Parameters have the last axes.
         by_time[:] = project(dynamics, runs.t.reshape(-1, *[1] * len(batch)), by_time)
+    for k, fault in _conflicts(dynamics, runs.t, states[..., : y.shape[-1]]).items():
+        if not batch:
+            raise SolverError(fault)
+        runs.failures[k] = runs.failures[k] or fault
+        states[np.unravel_index(k, batch)][1:] = np.nan
     return Trajectory(laws, runs._replace(y=states), functions)
 
 
@@ -135,6 +146,34 @@ def _start(dynamics: Dynamics, t: float, y: Array) -> Array:
         y = mended
     contact.check_start(dynamics, t, y)
     return np.array(y)
+
+
+def _conflicts(dynamics: Dynamics, t: Array, y: Array) -> dict[int, str]:
+    """Say which members have left constraints that cannot all hold, by looking at some times.
+
+    The solve takes those for redundant ones, and projection settles between them.
+    """
+    if not dynamics._layout.restraints or not len(t):
+        return {}
+    batch, some = y.shape[:-2], np.unique(np.linspace(0, len(t) - 1, LOOKS).astype(int))
+    t, y = t[some], np.moveaxis(y[..., some, :], -2, 0)
+    residuals = dynamics._routine(_residuals, backend=NUMPY)(t.reshape(-1, *[1] * len(batch)), y)
+    suspect = (np.abs(residuals) > 1e-9).any(axis=-1).reshape(len(t), -1)
+    rows, found = y.reshape(*suspect.shape, y.shape[-1]), dict[int, str]()
+    for i, k in np.argwhere(suspect).tolist():
+        if k in found:
+            continue
+        if fault := Assembly(dynamics._members(batch, k), t[i]).fault(rows[i, k], CONFLICT):
+            found[k] = (
+                f"By t = {t[i]:.6g} the constraints cannot all hold: {fault}. Drive no more "
+                "coordinates than the mechanism has freedoms, and keep it within its reach."
+            )
+    return found
+
+
+def _residuals(d: Derivation) -> Program:
+    c = d.constraints
+    return program(d, "residuals", "t y", [*c.weighted(c.gaps), *c.weighted(c.speeds)])
 
 
 def _outputs(dynamics: Dynamics, outputs: Mapping[str, Any] | None) -> dict[str, Function]:

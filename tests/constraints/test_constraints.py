@@ -255,6 +255,36 @@ def test_a_run_that_is_driven_out_of_reach_names_the_time(backend):
         eg.simulate(dyn, (0.9, 2), start, dt=3e-3)
 
 
+@pytest.mark.parametrize("level", ["position", "speed"])
+@pytest.mark.parametrize("options", [{}, {"dt": 0.01}])
+def test_constraints_that_come_to_conflict_fail_the_run(level, options):
+    k = sp.Symbol("k")
+    laws = [(x - gain * eg.t**2).diff(eg.t, int(level == "speed")) for gain in (1, k)]
+    dyn = eg.compile(particle(*laws), {k: 2}, backend="numpy")
+    with pytest.raises(SolverError, match=r"By t = 0.*cannot all hold.*'c[01]'"):
+        eg.simulate(dyn, (0, 0.2), **options)
+    runs = eg.simulate(dyn.with_parameters({k: [1, 2]}), (0, 0.2), **options)
+    assert runs.ok.tolist() == [True, False]
+    assert_allclose(runs["x"][:, -1], [0.04, np.nan])
+
+
+def test_a_loop_whose_joints_are_all_prescribed_is_checked_too():
+    body = eg.Body("body", mass=1)
+    model, slide = eg.Model("driven"), eg.Prismatic("s", eg.ground, body, "x")
+    model.add(slide, eg.Weld("stop", eg.ground, body, closes_loop=True))
+    model.add(eg.Prescribed("drive", slide, eg.t**2))
+    with pytest.raises(SolverError, match=r"cannot all hold.*'stop'"):
+        eg.simulate(eg.compile(model, backend="numpy"), (0, 1))
+
+
+def test_a_constraint_with_no_slope_at_zero_is_refused():
+    apart = measure.distance(eg.Body("body"), eg.ground)
+    for expression in (apart, (x - 1) ** 2, -(x**2) - y**2, abs(x - y), [x, x.diff(eg.t) ** 2]):
+        with pytest.raises(ModelError, match="'c' cannot change sign"):
+            eg.Constraint("c", expression)
+    assert eg.Constraint("c", [apart - 1, apart.diff(eg.t), x**2 - y**2]).rows()
+
+
 def test_a_start_off_the_constraints_is_refused():
     dyn = eg.compile(particle(x**2 + y**2 - 1), backend="numpy")
     with pytest.raises(SolverError, match="'c0' has a residual of 1 in speed.*'x_dot'"):
