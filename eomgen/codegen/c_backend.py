@@ -27,7 +27,6 @@ THREAD_EFFORT = 4_000_000  # Operations that repay starting a thread.
 MAX_LANES = 8
 
 
-
 class CBackend(Backend):
     name = "c"
 

@@ -1,9 +1,9 @@
 """`simulate`, on motions with closed forms."""
 
-import _thread
 import csv
 import pickle
-import threading
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -224,13 +224,26 @@ def test_chatter_is_reported_as_a_stall(method):
         eg.simulate(oscillator(k=0), (0, 2), [0, 1], {"push": -sp.sign(u) + 0.001}, method=method)
 
 
-@pytest.mark.parametrize("members", [(), (64,)])
-def test_ctrl_c_stops_a_run_that_would_take_days(members):
-    dyn, y = oscillator(), np.ones((*members, 2))
+INTERRUPTED = """
+import os, signal, threading
+import numpy as np
+import eomgen as eg
+
+signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job starts without it.
+dyn = eg.compile(eg.models.load("bar_pendulum"), backend="c", threads=2)
+for y in np.ones(2), np.ones((64, 2)):
     eg.simulate(dyn, (0, 1), y, dt=0.5)
-    threading.Timer(0.2, _thread.interrupt_main).start()
-    with pytest.raises(KeyboardInterrupt):
+    try:
+        threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT)).start()
         eg.simulate(dyn, (0, 1e10), y, dt=1e-3, t_eval=[1e10])
+    except KeyboardInterrupt:
+        print("stopped")
+"""
+
+
+def test_ctrl_c_stops_runs_that_would_take_days():
+    output = subprocess.check_output([sys.executable, "-c", INTERRUPTED], text=True, timeout=120)
+    assert output.split() == ["stopped", "stopped"]
 
 
 def test_long_runs_show_progress(monkeypatch, capsys):
