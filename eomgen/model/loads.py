@@ -179,12 +179,15 @@ class Spring(LineLoad):
         self._coerce("stiffness", coercion.scalar)
         self._coerce("rest", coercion.scalar)
 
-    def actions(self) -> Iterator[Effort]:
-        x, k = extent(self.on), self.stiffness
-        stretch = x - self.rest
+    def _stretch(self) -> sp.Expr:
+        stretch = extent(self.on) - self.rest
         if isinstance(self.on, Revolute) and self.on.closes_loop:
             # Its angle is known only to a whole turn, so put the jump opposite the rest angle.
             stretch = sp.atan2(sp.sin(stretch), sp.cos(stretch), evaluate=False)
+        return stretch
+
+    def actions(self) -> Iterator[Effort]:
+        x, k, stretch = extent(self.on), self.stiffness, self._stretch()
         moving = sp.Tuple(k, self.rest).atoms(AppliedUndef, Measure)
         energy = k * stretch**2 / 2 if all(isinstance(m, Input | State) for m in moving) else None
         if isinstance(self.on, Path) and self.rest == 0:

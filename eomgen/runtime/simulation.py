@@ -18,6 +18,8 @@ from eomgen.codegen.programs import program
 from eomgen.dynamics.derivation import Derivation
 from eomgen.dynamics.equations import Equations
 from eomgen.errors import ArgumentError, SolverError, warn
+from eomgen.model.angles import angle_names
+from eomgen.model.loads import Spring, extent
 from eomgen.model.model import Model
 from eomgen.runtime import contact, diagnosis, native_loop
 from eomgen.runtime.arrays import common_batch, finite, sized
@@ -103,7 +105,9 @@ def simulate(
             raise SolverError(fault)
         runs.failures[k] = runs.failures[k] or fault
         states[np.unravel_index(k, batch)][1:] = np.nan
-    return Trajectory(laws, runs._replace(y=states), functions)
+    trajectory = Trajectory(laws, runs._replace(y=states), functions)
+    _check_winding(trajectory)
+    return trajectory
 
 
 def _single(inputs: Inputs, options: Options, y: Array, progress: Progress) -> Runs:
@@ -174,6 +178,19 @@ def _conflicts(dynamics: Dynamics, t: Array, y: Array) -> dict[int, str]:
 def _residuals(d: Derivation) -> Program:
     c = d.constraints
     return program(d, "residuals", "t y", [*c.weighted(c.gaps), *c.weighted(c.speeds)])
+
+
+def _check_winding(trajectory: Trajectory) -> None:
+    """A closing joint's angle is read from its frames, which do not count turns."""
+    layout = trajectory.dynamics._layout
+    read = {q for joint in layout.loops for q in joint.coordinates}
+    for spring in layout.model.parts_of(Spring):
+        turns = (q := extent(spring.on)) in read and q.name in angle_names(layout.model)
+        if turns and (np.abs(np.diff(trajectory[spring._stretch()])) > np.pi).any():
+            warn(
+                f"{spring.title} is on a joint that closes a loop. It wound past half a turn and "
+                "lost a turn, so its torque is wrong from there. Close the loop elsewhere."
+            )
 
 
 def _outputs(dynamics: Dynamics, outputs: Mapping[str, Any] | None) -> dict[str, Function]:

@@ -12,7 +12,7 @@ from scipy.spatial.transform import Rotation
 
 import eomgen as eg
 from eomgen import measure
-from eomgen.errors import ArgumentError, ModelError, SolverError
+from eomgen.errors import ArgumentError, EomgenWarning, ModelError, SolverError
 
 G = 9.81
 x, y, heading = (sp.Function(name)(eg.t) for name in ("x", "y", "heading"))
@@ -283,6 +283,17 @@ def test_a_constraint_with_no_slope_at_zero_is_refused():
         with pytest.raises(ModelError, match="'c' cannot change sign"):
             eg.Constraint("c", expression)
     assert eg.Constraint("c", [apart - 1, apart.diff(eg.t), x**2 - y**2]).rows()
+
+
+def test_a_spring_that_winds_a_closing_joint_past_half_a_turn_warns():
+    model, body = eg.Model("wound"), eg.Body("body", inertia=1)
+    pin = eg.Revolute("pin", eg.ground, body, "z", closes_loop=True)
+    model.add(eg.Revolute("a", eg.ground, body, "z"), pin, eg.Spring("coil", pin, 1, rest=2))
+    dyn = eg.compile(model, backend="numpy")
+    run = eg.simulate(dyn, (0, 2), [2, 3], dt=0.05)
+    assert_allclose(run["a"], 2 + 3 * np.sin(run.t), rtol=1e-5)
+    with pytest.warns(EomgenWarning, match=r"'coil'.*lost a turn"):
+        eg.simulate(dyn, (0, 2), [2, 4], dt=0.05)
 
 
 def test_a_start_off_the_constraints_is_refused():
