@@ -165,7 +165,7 @@ class Checks:
             identity,
             solved,
             lambda s: (s.rounded.each(identity.left), s.rounded.each(identity.right)),
-            COMPILED,
+            self._compiled_tolerance(),
         )
 
     def _compiled(self, identity: Identity, method: str, *arguments: Sequence[Node]) -> Finding:
@@ -176,7 +176,11 @@ class Checks:
             found = getattr(self._at(s), method)(*map(s.array, arguments), **rest)
             return found.ravel().tolist(), s.rounded.each(identity.right)
 
-        return _worst(identity, self._physical(), values, COMPILED)
+        return _worst(identity, self._physical(), values, self._compiled_tolerance())
+
+    def _compiled_tolerance(self) -> float:
+        """Compiled code chooses frames of its own, so it too rests on rotations being true."""
+        return COMPILED + (self._tolerance(exact=False) - ROUNDED)
 
     def _refuse_rigid_contact(self) -> None:
         if self._d.variables.forces:
