@@ -1,4 +1,5 @@
 import json
+import warnings
 
 import numpy as np
 import pytest
@@ -26,7 +27,9 @@ def along(model, names, states):
     """Static optimisation's view of each state in turn, one a second."""
     q = np.array([state["q"] for state in states])
     motion = bm.TimeSeries(np.arange(len(q)), dict(zip(names, q.T, strict=True)))
-    return bm.static_optimization(model, motion, backend="numpy", derivative="three-point")
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Between two samples")  # They are no motion.
+        return bm.static_optimization(model, motion, backend="numpy", derivative="three-point")
 
 
 def test_elastic_and_rigid_muscles_against_opensim(load):
