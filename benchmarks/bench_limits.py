@@ -20,7 +20,9 @@ EXPORT double peak(int64_t rounds, double a, double b)
 {
     real x[12], sum = REAL(0.0);
     TWELVE(i) x[i] = REAL(a + i);
-    while (rounds--) TWELVE(i) x[i] = x[i] * a + b;
+    while (rounds--) {
+        TWELVE(i) x[i] = x[i] * a + b;
+    }
     TWELVE(i) sum += x[i];
     EACH_LANE(l) b += sum[l];
     return b;
@@ -88,7 +90,7 @@ def against_casadi(robot, function, *batch):
 
 def share_of_peak(robot):
     """Operations a second in a batch, over those of a loop of nothing but fused multiply-adds."""
-    library, rounds = ctypes.CDLL(str(compiler.find().library(PEAK, ["-DBATCH"]))), 100_000
+    library, rounds = ctypes.CDLL(str(compiler.find().library(PEAK, ["-DBATCH", "-O3"]))), 100_000
     library.peak.argtypes = [ctypes.c_int64, ctypes.c_double, ctypes.c_double]
     given = robot.vectors(STATES)
     calls = {

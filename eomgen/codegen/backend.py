@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import math
 import os
-from collections.abc import Callable, Sequence
-from typing import Any, TypeAlias
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +13,15 @@ from numpy.typing import NDArray
 from eomgen.codegen.program import Program
 
 Array: TypeAlias = NDArray[np.float64]
+
+
+class Binding(NamedTuple):
+    """What a shortcut needs besides the program."""
+
+    constants: Array
+    optional: set[str]  # The arguments that are zero if left out.
+    checked: bool  # Whether results that are not finite must go the long way.
+    threads: int
 
 
 class Executable:
@@ -25,8 +34,12 @@ class Executable:
         """Return the flat results. Each argument's leading axes broadcast to `batch`."""
         raise NotImplementedError
 
-    def arm(self, shortcut: Any, constants: Array, optional: set[str], checked: bool) -> None:
-        """Let a shortcut run this program directly. If `checked`, only finite results take it."""
+    def variant(self, count: int) -> Hashable:
+        """Tell apart the builds that serve different numbers of states."""
+        return None
+
+    def arm(self, shortcut: Any, count: int, binding: Binding) -> None:
+        """Let a shortcut run this program directly, on so many states."""
 
 
 class Backend:

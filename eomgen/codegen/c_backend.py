@@ -16,7 +16,7 @@ from typing import Any
 
 import numpy as np
 
-from eomgen.codegen.backend import Array, Backend, Executable, flat_rows
+from eomgen.codegen.backend import Array, Backend, Binding, Executable, flat_rows
 from eomgen.codegen.c_printer import NativePrinter
 from eomgen.codegen.compiler import Compiler
 from eomgen.codegen.program import Program
@@ -56,12 +56,12 @@ class Native(Executable):
         if vector not in self._libraries:
             path = self.compiler.library(self._source, _lane_flags(vector))
             self._libraries[vector] = ctypes.CDLL(str(path))
-        return ctypes.cast(self._libraries[vector].run, ctypes.c_void_p).value or 0
+        return _pointer(self._libraries[vector].run)
 
     def __call__(self, arguments: Sequence[Array], batch: tuple[int, ...], threads: int) -> Array:
         count, results = math.prod(batch), len(self.program.results)
         out = np.empty((*batch, results))
-        vector = count >= VECTOR_BATCH
+        vector = self.variant(count)
         run, loop = self.address(vector), _batch_loop(self.compiler, vector)
         given = [np.require(flat_rows(a, batch), float, ["C", "A"]) for a in arguments]
         fields = [x for a in given for x in (address(a), a.shape[-1] * (a.ndim - 1), a.shape[-1])]
@@ -83,20 +83,35 @@ class Native(Executable):
             list(others)
         return out
 
-    def arm(self, shortcut: Any, constants: Array, optional: set[str], checked: bool) -> None:
+    def variant(self, count: int) -> bool:
+        return count >= VECTOR_BATCH
+
+    def arm(self, shortcut: Any, count: int, binding: Binding) -> None:
         if not hasattr(shortcut, "arm"):
             return
         program, slots, offset = self.program, [], 0
         for name, shape in program.shapes.items():
-            slots.append((sys.intern(name), offset, shape[0] if shape else -1, name in optional))
+            size = shape[0] if shape else -1
+            slots.append((sys.intern(name), offset, size, name in binding.optional))
             offset += math.prod(shape)
         owner, (x, _, w) = memory(self._sizes, 1)
-        owner[offset : offset + len(constants)] = constants
+        owner[offset : len(program.leaves)] = binding.constants
         accepted = inspect.signature(shortcut.__wrapped__).parameters.values()
         plain = [p for p in accepted if p.kind is p.POSITIONAL_OR_KEYWORD]
-        counts = len(plain) or len(slots), sum(p.default is p.empty for p in plain)
-        run = self.address(False)
-        shortcut.arm(run, x, w, tuple(slots), program.shape, *counts, checked, (owner, self))
+        built = {self.variant(count), *self._libraries}
+        single, lanes = (self.address(vector) if vector in built else 0 for vector in (False, True))
+        loop = lanes and _pointer(_batch_loop(self.compiler, True))
+        most = sys.maxsize if binding.threads == 1 else 2 * THREAD_EFFORT // max(program.effort, 1)
+        shortcut.arm(
+            (single, lanes, loop, x, w),
+            tuple(slots),
+            program.shape,
+            (len(plain) or len(slots), sum(p.default is p.empty for p in plain)),
+            (offset, len(program.leaves), self.work),
+            (VECTOR_BATCH, most),
+            binding.checked,
+            (owner, self),
+        )
 
     @cached_property
     def _sizes(self) -> tuple[int, int, int]:
@@ -122,6 +137,10 @@ def memory(sizes: Sequence[int], lanes: int) -> tuple[Array, list[int]]:
 def support_library(compiler: Compiler, name: str, vector: bool) -> ctypes.CDLL:
     """Return one of the C files that serve every model."""
     return ctypes.CDLL(str(compiler.library(f'#include "{name}.c"', _lane_flags(vector))))
+
+
+def _pointer(function: Any) -> int:
+    return ctypes.cast(function, ctypes.c_void_p).value or 0
 
 
 def _lane_flags(vector: bool) -> tuple[str, ...]:

@@ -201,8 +201,8 @@ class Dynamics:
             self._check_inertia()
         result = routine(*arguments)
         extra = result.ndim - len(routine.program.shape)
-        if not extra:
-            routine.arm(shortcut, checked=solves)
+        if extra < 2:
+            routine.arm(shortcut, len(result) if extra else 1, checked=solves)
         first = result[(0,) * extra] if solves and result.size else None
         if (
             first is not None

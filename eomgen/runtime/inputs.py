@@ -138,7 +138,9 @@ class Inputs:
 
     def knots(self) -> Array:
         """Return the times at which a table's slope changes, which no step should straddle."""
-        corners = [np.zeros(0)]
+        if not self.tables:
+            return np.zeros(0)
+        corners = []
         for times, values in self.tables.values():
             slopes = np.pad(np.diff(values) / np.diff(times), 1)
             corners.append(times[~np.isclose(slopes[1:], slopes[:-1], rtol=1e-9, atol=0)])

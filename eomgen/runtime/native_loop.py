@@ -6,6 +6,7 @@ import ctypes
 import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,7 @@ from eomgen.codegen.c_backend import (
     memory,
     support_library,
 )
+from eomgen.codegen.compiler import Compiler
 from eomgen.runtime import contact
 from eomgen.runtime.inputs import Inputs
 from eomgen.runtime.problem import (
@@ -64,6 +66,13 @@ class _Job(ctypes.Structure):
 _MEMBER = np.dtype(_fields(real="t h mark", whole="steps samples status"))
 
 
+@cache
+def _integrator(compiler: Compiler, vector: bool) -> Any:
+    advance = support_library(compiler, "integrate", vector).advance
+    advance.argtypes = [ctypes.c_void_p, *[ctypes.c_int64] * 3]
+    return advance
+
+
 def applies(inputs: Inputs, options: Options) -> bool:
     python = inputs.functions or options.events or options.control_period or options.sense < 0
     return inputs.dynamics.backend == "c" and options.method in METHODS and not python
@@ -90,8 +99,7 @@ class NativeLoop:
         if inputs.feedback:
             self._routines["feedback"] = contact.feedback(inputs) if is_rigid else inputs.law
         native = self._native(self._routines["rates"])
-        self._advance = support_library(native.compiler, "integrate", vector).advance
-        self._advance.argtypes = [ctypes.c_void_p, *[ctypes.c_int64] * 3]
+        self._advance = _integrator(native.compiler, vector)
         self._addresses = {k: self._native(r).address(vector) for k, r in self._routines.items()}
         self._effort = 6 * sum(routine.program.effort for routine in self._routines.values())
 
@@ -140,10 +148,11 @@ class NativeLoop:
         members, owners = self._members[first:stop], list[Any]()
         job = self._job(owners)
         budget = max(1, SLICE // (self._effort * (stop - first)))
-        while (members["status"] == RUNNING).any() and not self._stop.is_set():
-            before = members["t"].sum()
+        reached = self._options.start * (stop - first)
+        while RUNNING in members["status"].tolist() and not self._stop.is_set():
             self._advance(ctypes.byref(job), first, stop, budget)
-            advance(members["t"].sum() - before)
+            before, reached = reached, sum(members["t"].tolist())
+            advance(reached - before)
             if self._t is None:
                 kept, members["samples"] = int(members["samples"][0]), 0
                 self._kept.append((self._times[:kept].copy(), self._out[0, :kept].copy()))
@@ -153,8 +162,8 @@ class NativeLoop:
         inputs, options, lanes = self._inputs, self._options, MAX_LANES if self._vector else 1
 
         def held(array: Any, kind: Any = float) -> int:
-            owners.append(np.require(array, kind, ["C", "A"]))
-            return address(owners[-1])
+            owners.append(np.array(array, kind, order="C"))
+            return address(owners[-1]) if owners[-1].size else 0
 
         def room(*sizes: int) -> list[int]:
             block, places = memory(sizes, lanes)

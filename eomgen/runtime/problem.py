@@ -125,7 +125,7 @@ def checked(
             "Ask for fewer times with `t_eval`, or run fewer members at once."
         )
     rtol = max(size.get("rtol", 1e-9), 2.3e-14)  # As in SciPy: rounding allows no less.
-    atol = np.broadcast_to(atol, len(dynamics.state_names))
+    atol = np.full(len(dynamics.state_names), atol)
     start, stop = map(float, ends)
     return Options(start, stop, method, times, rtol, atol, dt, events, size.get("control_period"))
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from eomgen.codegen.backend import Array, Backend, Executable
+from eomgen.codegen.backend import Array, Backend, Binding, Executable
 from eomgen.codegen.numpy_backend import NUMPY
 from eomgen.codegen.program import Program, hoisted, numeric, unsplit
 from eomgen.dynamics.derivation import Derivation
@@ -73,7 +73,7 @@ class Routine:
         self._backend = backend
         self._threads = threads
         self._optional = ZERO_IF_OMITTED | (set(self.program.arguments) - self.program.used)
-        self._armed: set[int] = set()
+        self._armed: set[Hashable] = set()
 
     def __call__(self, *arguments: Any) -> Array:
         shapes = self.program.shapes
@@ -94,11 +94,13 @@ class Routine:
         self.arm(shortcut)
         return shortcut
 
-    def arm(self, shortcut: Any, checked: bool = False) -> None:
+    def arm(self, shortcut: Any, count: int = 1, checked: bool = False) -> None:
         """Let a shortcut, whose function takes the program's arguments, skip that function."""
-        if self.constants.ndim == 1 and id(shortcut) not in self._armed:
-            self._armed.add(id(shortcut))
-            self.executable.arm(shortcut, self.constants, self._optional, checked)
+        key = id(shortcut), self.executable.variant(count)
+        if self.constants.ndim == 1 and key not in self._armed:
+            self._armed.add(key)
+            binding = Binding(self.constants, self._optional, checked, self._threads)
+            self.executable.arm(shortcut, count, binding)
 
     def _array(self, name: str, value: Any) -> Array:
         shape = self.program.shapes[name]

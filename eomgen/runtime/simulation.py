@@ -89,7 +89,7 @@ def simulate(
     _check_tables(laws, options)
     laws.check_period(options.control_period)
     functions = _outputs(dynamics, outputs)
-    y = _start(dynamics, options.start, np.broadcast_to(y, (*batch, y.shape[-1])))
+    y = _start(dynamics, options.start, y + np.zeros((*batch, 1)))
 
     with Progress(f"Simulating {dynamics.equations.name}", count * options.span) as progress:
         if batch:

@@ -33,7 +33,8 @@ class Trajectory:
         self.dynamics = dynamics = inputs.dynamics
         self.state_names, self.input_names = dynamics.state_names[:], dynamics.input_names[:]
         self.t = runs.t
-        self.y, self._forces = np.split(runs.y, [len(self.state_names)], axis=-1)
+        size = len(self.state_names)
+        self.y, self._forces = runs.y[..., :size], runs.y[..., size:]
         self._batch = runs.y.shape[:-2]
         self.ok = np.reshape([failure is None for failure in runs.failures], self._batch)[()]
         self.failures = {i: failure for i, failure in enumerate(runs.failures) if failure}

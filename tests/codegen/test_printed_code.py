@@ -1,5 +1,7 @@
 """Every operation, on every path through the back ends, against SymPy's own numbers."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 import sympy as sp
@@ -87,10 +89,27 @@ def test_what_is_undefined_is_nan_and_tiny_numbers_survive(backend):
 def test_batches_of_any_length(count, threads):
     scales = np.arange(1, 20)
     f = slider("c", threads=threads).function([sp.sin(k * x) + u * eg.t for k in scales])
-    t, y = np.arange(count), np.random.default_rng(0).normal(size=(count, 2))
+    t, y = np.arange(float(count)), np.random.default_rng(0).normal(size=(count, 2))
+    for _ in range(2):  # The second time round, the shortcut is armed.
+        waves = np.sin(y[:, :1] * scales)
+        np.testing.assert_allclose(f(t, y), waves + y[:, 1:] * t[:, None], atol=1e-10)
+        np.testing.assert_allclose(f(2, y), waves + y[:, 1:] * 2, atol=1e-10)
+        np.testing.assert_allclose(f(t, [0, 3]), np.outer(3 * t, scales**0))
+        np.testing.assert_allclose(f(t[::-1], y[::-1])[::-1], f(t, y))
+
+
+def test_threads_may_share_one_function():
+    k = sp.Symbol("k")
+    dyn = slider("c", -k * sp.sin(x), {k: 3})
+    states = np.random.default_rng(0).normal(size=(64, 2000, 2))
+    dyn.rhs(0, states[0]), dyn.rhs(0, states[0, 0])
+    with ThreadPoolExecutor(4) as pool:
+        found = list(pool.map(lambda y: dyn.rhs(0, y)[:, 1] - dyn.rhs(0, y[0])[1], states))
     np.testing.assert_allclose(
-        f(t, y), np.sin(y[:, :1] * scales) + y[:, 1:] * t[:, None], atol=1e-10
+        found, 3 * (np.sin(states[:, :1, 0]) - np.sin(states[..., 0])), atol=1e-14
     )
+    with pytest.raises(eg.ArgumentError, match="do not match"):
+        dyn.rhs(np.zeros(300), states[0])
 
 
 def test_values_pass_between_chunks(monkeypatch):

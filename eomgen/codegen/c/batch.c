@@ -1,12 +1,6 @@
 /* Runs a compiled program over many states, a state in each lane. */
 #include "real.h"
 
-/* The rows of one argument. A stride of 0 gives every state the same row. */
-typedef struct {
-    const double *rows;
-    int64_t stride, size;
-} Argument;
-
 #define UNROLLED _Pragma("GCC unroll 8")
 
 #if LANES > 1
@@ -75,6 +69,12 @@ EXPORT void batch(Run run, int64_t start, int64_t stop, const Argument *argument
             if (a->stride && !near_end) load_rows(next, a->rows + first * a->size, a->size);
             else if (a->stride || first == start) gather(a->size, next, a->rows, a->stride, row);
         }
+        /* The next rows arrive from memory while these are worked on. */
+        for (const Argument *a = arguments; !near_end && a < arguments + count; ++a)
+            for (int64_t i = 0; i < a->stride * LANES; i += 8)
+                __builtin_prefetch(a->rows + (first + LANES) * a->stride + i, 0, 2);
+        for (int64_t i = 0; i < results * LANES; i += 8)
+            __builtin_prefetch(out + first * results + i, 1, 2);
         run(x, y, w);
         if (!near_end) store_rows(out + first * results, y, results);
         else

@@ -1,4 +1,4 @@
-/* A Python callable that runs a compiled program on one state, with no Python frame in between.
+/* A Python callable that runs a compiled program with no Python frame in between.
 
    It handles plain arguments of the right size. Everything else, errors included, goes to the
    Python function that it wraps, as do all calls until it is armed. */
@@ -12,6 +12,10 @@
 
 #define MAX_SLOTS 12
 #define MAX_AXES 8
+#define WIDEST 64 /* Bytes in a vector. */
+
+typedef void (*Loop)(Run, int64_t, int64_t, const Argument *, int64_t, double *, int64_t, void *,
+                     void *, void *);
 
 typedef struct {
     PyObject *name;
@@ -23,11 +27,13 @@ typedef struct {
     PyObject_HEAD
     vectorcallfunc call;
     PyObject *wrapped, *plan; /* The plan owns the names, the memory and the library. */
-    Run run;
+    Run run, run_lanes; /* Each is null until it is built. */
+    Loop loop;
     double *x, *w;
-    Py_ssize_t count, positional, required, results;
+    Py_ssize_t count, positional, required, results, arguments, leaves, work;
+    Py_ssize_t fewest, most; /* The batches to take: smaller ones use `run`, larger ones threads. */
     Slot slots[MAX_SLOTS];
-    npy_intp shape[MAX_AXES];
+    npy_intp shape[MAX_AXES]; /* A batch's length, and then the results' own shape. */
     int axes, checked;
 } Shortcut;
 
@@ -65,51 +71,116 @@ static inline int read_slot(const Slot *slot, PyObject *value, double *to)
     return 1;
 }
 
-static inline int read_all(Shortcut *self, PyObject *const *args, Py_ssize_t given, PyObject *names)
+/* Finds each slot's value, or null where it is left out. */
+static inline int match(const Shortcut *self, PyObject *const *args, Py_ssize_t given,
+                        PyObject *names, PyObject **values)
 {
-    if (!self->run || given > self->positional || given < self->required) return 0;
+    if (!self->plan || given > self->positional || given < self->required) return 0;
     Py_ssize_t left = names ? PyTuple_GET_SIZE(names) : 0;
     for (Py_ssize_t i = 0; i < self->count; ++i) {
-        const Slot *slot = self->slots + i;
-        PyObject *value = i < given ? args[i] : NULL;
-        for (Py_ssize_t k = 0; !value && left && k < PyTuple_GET_SIZE(names); ++k)
-            if (PyTuple_GET_ITEM(names, k) == slot->name) value = args[given + k], --left;
-        if (!read_slot(slot, value, self->x + slot->offset)) return 0;
+        values[i] = i < given ? args[i] : NULL;
+        for (Py_ssize_t k = 0; !values[i] && left && k < PyTuple_GET_SIZE(names); ++k)
+            if (PyTuple_GET_ITEM(names, k) == self->slots[i].name)
+                values[i] = args[given + k], --left;
     }
     return !left;
+}
+
+static inline PyObject *new_array(int axes, const npy_intp *shape)
+{
+    Py_INCREF(float64);
+    return PyArray_NewFromDescr(&PyArray_Type, float64, axes, shape, 0, 0, 0, 0);
+}
+
+/* These two return null, with no error set, for what they leave to Python. */
+static inline PyObject *single(Shortcut *self, PyObject **values)
+{
+    if (!self->run) return NULL;
+    for (Py_ssize_t i = 0; i < self->count; ++i)
+        if (!read_slot(self->slots + i, values[i], self->x + self->slots[i].offset)) return NULL;
+    PyObject *result = new_array(self->axes, self->shape + 1);
+    if (result) self->run(self->x, PyArray_DATA((PyArrayObject *)result), self->w);
+    return result;
+}
+
+static PyObject *batch(Shortcut *self, PyObject **values)
+{
+    if (!self->run_lanes) return NULL;
+    /* Other threads may call meanwhile, so each call has its own memory. */
+    const size_t vectors = self->leaves + self->results + self->work;
+    char *memory = PyMem_Malloc(WIDEST * (vectors + 1) + sizeof(double) * self->leaves);
+    if (!memory) return PyErr_NoMemory();
+    char *x = memory + (-(uintptr_t)memory & (WIDEST - 1)), *y = x + WIDEST * self->leaves;
+    double *shared = (double *)(x + WIDEST * vectors);
+    memcpy(shared, self->x, sizeof(double) * self->leaves);
+
+    Argument arguments[MAX_SLOTS + 1];
+    Py_ssize_t rows = -1, i = 0;
+    for (; i < self->count; ++i) {
+        const Slot *slot = self->slots + i;
+        PyArrayObject *array = (PyArrayObject *)values[i];
+        arguments[i] = (Argument){shared + slot->offset, 0, slot->size < 0 ? 1 : slot->size};
+        if (read_slot(slot, values[i], shared + slot->offset)) continue;
+        if (!array || !PyArray_CheckExact(array) || PyArray_DESCR(array) != float64) break;
+        if (!PyArray_ISCARRAY_RO(array) || PyArray_NDIM(array) != (slot->size < 0 ? 1 : 2)) break;
+        if (slot->size >= 0 && PyArray_DIM(array, 1) != slot->size) break;
+        if (rows >= 0 && PyArray_DIM(array, 0) != rows) break;
+        rows = PyArray_DIM(array, 0);
+        arguments[i].rows = PyArray_DATA(array), arguments[i].stride = arguments[i].size;
+    }
+    PyObject *result = NULL;
+    if (i == self->count && rows >= self->fewest && rows <= self->most) {
+        arguments[i] = (Argument){shared + self->arguments, 0, self->leaves - self->arguments};
+        self->shape[0] = rows;
+        result = new_array(self->axes + 1, self->shape);
+    }
+    if (result) {
+        double *out = PyArray_DATA((PyArrayObject *)result);
+        const Shortcut now = *self;
+        Py_BEGIN_ALLOW_THREADS
+        now.loop(now.run_lanes, 0, rows, arguments, i + 1, out, now.results, x, y,
+                 y + WIDEST * now.results);
+        Py_END_ALLOW_THREADS
+    }
+    PyMem_Free(memory);
+    return result;
 }
 
 static PyObject *call(PyObject *object, PyObject *const *args, size_t flags, PyObject *names)
 {
     Shortcut *self = (Shortcut *)object;
-    if (read_all(self, args, PyVectorcall_NARGS(flags), names)) {
-        Py_INCREF(float64);
-        PyObject *result =
-            PyArray_NewFromDescr(&PyArray_Type, float64, self->axes, self->shape, 0, 0, 0, 0);
-        if (!result) return NULL;
-        double *out = PyArray_DATA((PyArrayObject *)result);
-        self->run(self->x, out, self->w);
+    PyObject *values[MAX_SLOTS], *result = NULL;
+    if (match(self, args, PyVectorcall_NARGS(flags), names, values)) {
+        result = single(self, values);
+        if (!result && !PyErr_Occurred()) result = batch(self, values);
+        if (!result && PyErr_Occurred()) return NULL;
+    }
+    if (result) {
+        const double *first = PyArray_DATA((PyArrayObject *)result);
         int finite = 1;
-        for (Py_ssize_t i = 0; self->checked && i < self->results; ++i) finite &= isfinite(out[i]) != 0;
+        for (Py_ssize_t i = 0; self->checked && i < self->results; ++i)
+            finite &= isfinite(first[i]) != 0;
         if (finite) return self->axes ? result : PyArray_Return((PyArrayObject *)result);
         Py_DECREF(result); /* Python looks for the cause. */
     }
     return PyObject_Vectorcall(self->wrapped, args, flags, names);
 }
 
-/* arm(run, x, w, slots, shape, positional, required, checked, owner), with addresses first. */
+/* Takes the plan that `Native.arm` makes. */
 static PyObject *arm(PyObject *object, PyObject *plan)
 {
     Shortcut *self = (Shortcut *)object;
-    unsigned long long run, x, w;
+    unsigned long long run, run_lanes, loop, x, w;
     PyObject *slots, *shape, *owner;
-    self->run = NULL;
-    if (!PyArg_ParseTuple(plan, "KKKO!O!nnpO", &run, &x, &w, &PyTuple_Type, &slots, &PyTuple_Type,
-                          &shape, &self->positional, &self->required, &self->checked, &owner))
+    Py_CLEAR(self->plan);
+    if (!PyArg_ParseTuple(plan, "(KKKKK)O!O!(nn)(nnn)(nn)pO", &run, &run_lanes, &loop, &x, &w,
+                          &PyTuple_Type, &slots, &PyTuple_Type, &shape, &self->positional,
+                          &self->required, &self->arguments, &self->leaves, &self->work,
+                          &self->fewest, &self->most, &self->checked, &owner))
         return NULL;
     self->count = PyTuple_GET_SIZE(slots);
     self->axes = (int)PyTuple_GET_SIZE(shape);
-    if (self->count > MAX_SLOTS || self->axes > MAX_AXES) Py_RETURN_NONE;
+    if (self->count > MAX_SLOTS || self->axes >= MAX_AXES) Py_RETURN_NONE;
     for (Py_ssize_t i = 0; i < self->count; ++i) {
         Slot *slot = self->slots + i;
         if (!PyArg_ParseTuple(PyTuple_GET_ITEM(slots, i), "Unnp", &slot->name, &slot->offset,
@@ -118,11 +189,11 @@ static PyObject *arm(PyObject *object, PyObject *plan)
     }
     self->results = 1;
     for (int i = 0; i < self->axes; ++i)
-        self->results *= self->shape[i] = PyLong_AsSsize_t(PyTuple_GET_ITEM(shape, i));
-    Py_XSETREF(self->plan, Py_NewRef(plan));
-    self->x = (double *)(uintptr_t)x;
-    self->w = (double *)(uintptr_t)w;
-    self->run = (Run)(uintptr_t)run;
+        self->results *= self->shape[i + 1] = PyLong_AsSsize_t(PyTuple_GET_ITEM(shape, i));
+    self->x = (double *)(uintptr_t)x, self->w = (double *)(uintptr_t)w;
+    self->run = (Run)(uintptr_t)run, self->run_lanes = (Run)(uintptr_t)run_lanes;
+    self->loop = (Loop)(uintptr_t)loop;
+    self->plan = Py_NewRef(plan);
     Py_RETURN_NONE;
 }
 

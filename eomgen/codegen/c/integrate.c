@@ -155,12 +155,14 @@ static int control(const Job *job, Member *m, int l, double h, const real *y, co
     double error = 0;
     for (int64_t i = 0; i < job->n; ++i) {
         double sum = 0;
+#pragma GCC unroll 7
         for (int j = 0; j < 7; ++j) sum += ERRORS[j] * LANE(k[j * job->n + i], l);
         const double a = fabs(LANE(y[i], l)), b = fabs(LANE(next[i], l));
         sum *= h / (job->atol[i] + job->rtol * (a > b ? a : b));
-        error += sum * sum / (double)job->n;
+        error += sum * sum;
     }
-    const double factor = error > 0 ? 0.9 * exp(-0.1 * log(error)) : error == 0 ? 10 : 0;
+    error /= job->n ? (double)job->n : 1;
+    const double factor = error > 0 ? 0.9 * powf((float)error, -0.1f) : error == 0 ? 10 : 0;
     const double proposed = h * (factor > 10 ? 10 : factor > 0.2 ? factor : 0.2);
     if (!(factor >= 10 && proposed < m->h)) m->h = proposed; /* A corner may have cut it short. */
     if (!(error <= 1) && m->h < 1e-14 * (fabs(m->t) + job->dt))

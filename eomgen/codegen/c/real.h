@@ -43,4 +43,10 @@ static inline void gather(int64_t count, real *to, const double *rows, int64_t s
 /* A compiled program. `x` holds its arguments and then its constants; `w` is working space. */
 typedef void (*Run)(const real *x, real *out, real *w);
 
+/* The rows of one argument. A stride of 0 gives every state the same row. */
+typedef struct {
+    const double *rows;
+    int64_t stride, size;
+} Argument;
+
 #endif
