@@ -6,8 +6,10 @@ import ctypes
 import importlib.util
 import inspect
 import math
+import os
 import sys
 import sysconfig
+from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache, cached_property
@@ -23,8 +25,9 @@ from eomgen.codegen.program import Program
 from eomgen.errors import BackendError
 
 VECTOR_BATCH = 256  # Fewer states than this do not repay a second build.
-THREAD_EFFORT = 4_000_000  # Operations that repay starting a thread.
+THREAD_EFFORT = 4_000_000  # Operations that repay waking a thread.
 MAX_LANES = 8
+PIECES = 12  # Of a batch, for each thread.
 
 
 class CBackend(Backend):
@@ -67,20 +70,26 @@ class Native(Executable):
         fields = [x for a in given for x in (address(a), a.shape[-1] * (a.ndim - 1), a.shape[-1])]
         table = (ctypes.c_int64 * len(fields))(*fields)
 
-        def work(start: int, stop: int) -> None:
+        shares = max(1, min(threads, count * self.program.effort // THREAD_EFFORT))
+        # Each thread takes the next piece, so one that wakes late or runs slowly does less.
+        piece = -(-count // (MAX_LANES * (PIECES * shares if shares > 1 else 1))) * MAX_LANES
+        starts, target = iter(range(0, count, piece or 1)), address(out)
+
+        def work() -> None:
             owner, places = memory(self._sizes, MAX_LANES if vector else 1)
-            loop(run, start, stop, table, len(given), address(out), results, *places)
+            for start in starts:  # ctypes releases the GIL.
+                stop = min(start + piece, count)
+                loop(run, start, stop, table, len(given), target, results, *places)
             del owner
 
-        shares = max(1, min(threads, count * self.program.effort // THREAD_EFFORT))
-        if shares == 1:
-            work(0, count)
-            return out
-        ends = [count * k // shares for k in range(shares + 1)]
-        with ThreadPoolExecutor(shares - 1) as pool:  # ctypes releases the GIL.
-            others = pool.map(work, ends[1:-1], ends[2:])
-            work(0, ends[1])
-            list(others)
+        helpers = [_pool(os.getpid(), threads).submit(work) for _ in range(shares - 1)]
+        try:
+            work()
+        finally:
+            deque(starts, 0)  # After Ctrl-C, no piece may outlive the arrays.
+            for helper in helpers:
+                if not helper.cancel():
+                    helper.result()
         return out
 
     def variant(self, count: int) -> bool:
@@ -137,6 +146,12 @@ def memory(sizes: Sequence[int], lanes: int) -> tuple[Array, list[int]]:
 def support_library(compiler: Compiler, name: str, vector: bool) -> ctypes.CDLL:
     """Return one of the C files that serve every model."""
     return ctypes.CDLL(str(compiler.library(f'#include "{name}.c"', _lane_flags(vector))))
+
+
+@cache
+def _pool(process: int, threads: int) -> ThreadPoolExecutor:
+    """Keep threads, as starting them costs more than a batch. A forked process needs its own."""
+    return ThreadPoolExecutor(threads - 1, "eomgen")
 
 
 def _pointer(function: Any) -> int:
