@@ -55,7 +55,8 @@ class Options:
     def stalled(self, t: float, why: str = "its steps have become too short") -> str:
         return (
             f"The integration stalled at t = {t:.9g}: {why}. At a singular position or a "
-            'discontinuous force, use method="rk4" with a step dt; for a stiff model, "Radau".'
+            'discontinuous force, use method="rk4" with a step dt; for a stiff model, "Radau". '
+            "Otherwise check that the loads and inputs are finite there."
         )
 
     def diverged(self, t: float) -> str:
