@@ -105,7 +105,7 @@ class Checks:
                 found += [x / (2 * h) for x in change]
             return here.each(identity.left), found
 
-        poses = [x for _, pose, _ in moving for x in (*pose.rotation.entries, *pose.position)]
+        poses = [x for _, pose, _ in moving for x in pose.entries]
         tolerance = self._tolerance(self._is_exact([*identity.left, *poses]))
         with mpmath.workdps(2 * DIGITS):
             return _worst(identity, self.samples, values, tolerance)

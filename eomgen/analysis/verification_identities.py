@@ -4,7 +4,7 @@ None needs the state to meet the constraints, or u' and the multipliers to be th
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -20,7 +20,7 @@ from eomgen.model.constraints import Rolling
 from eomgen.model.loads import Effort, LineLoad, Push
 from eomgen.model.symbols import name_of
 from eomgen.spatial.algebra import Pose, Wrench
-from eomgen.spatial.vectors import Vector
+from eomgen.spatial.vectors import Vector, dot
 
 Entry = tuple[str, Scalar, Scalar]  # What it is, and its value by each route.
 
@@ -95,7 +95,7 @@ class Identities:
         by_speeds = Tangent(dict(zip(v.u, v.u, strict=True)))
         by_coordinates = Tangent(dict(zip(v.q, d.qdot, strict=True)))
         gain = motion.rate(by_speeds(T) - T) + Tangent({v.t: 1})(T) + by_coordinates(V)
-        power = _dot(d.residual, v.u)
+        power = dot(d.residual, v.u)
         for action in d.actions:
             if isinstance(action, Push):
                 lever = motion.point(action.point) - motion.pose(action.on).position
@@ -155,7 +155,7 @@ class Identities:
     def unbalanced(self, d: Derivation) -> list[Scalar]:
         """Return M u' + Aᵀ λ - f."""
         A, multipliers = d.constraints.matrix, d.constraints.multipliers
-        return [x + _dot([row[i] for row in A], multipliers) for i, x in enumerate(d.residual)]
+        return [x + dot([row[i] for row in A], multipliers) for i, x in enumerate(d.residual)]
 
     def by_speed(self, what: str, a: Sequence[Scalar], b: Sequence[Scalar]) -> Identity:
         names = [f"{what}[{u}]" for u in self.speeds]
@@ -195,7 +195,7 @@ class Identities:
 
     def _effort(self, udot: Sequence[Scalar]) -> list[Scalar]:
         d = self.newton
-        return [_dot(row, udot) - f for row, f in zip(d.mass_matrix, d.forcing, strict=True)]
+        return [dot(row, udot) - f for row, f in zip(d.mass_matrix, d.forcing, strict=True)]
 
     def square(self, a: Sequence[Sequence[Scalar]], b: Sequence[Sequence[Scalar]]) -> list[Entry]:
         speeds = list(enumerate(self.speeds))
@@ -215,7 +215,3 @@ def _shares(d: Derivation, left_out: Sequence[object]) -> Shares:
         d.constraints.equations, d.constraints.efforts(d.constraints.multipliers), strict=True
     )
     return shares(d.motion, efforts + [f for row, f in forces if row.part not in left_out])
-
-
-def _dot(a: Iterable[Scalar], b: Iterable[Scalar]) -> Scalar:
-    return sum(x * y for x, y in zip(a, b, strict=True))

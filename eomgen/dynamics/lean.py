@@ -41,7 +41,7 @@ def align_frames(tree: Tree) -> None:
         frames[b] = Pose()
         b.mount = frames[b.parent].inverse() * b.mount
         if b in hinges and all(
-            _are_numbers(_entries(c.mount)) or c not in hinges for c in children[b]
+            _are_numbers(c.mount.entries) or c not in hinges for c in children[b]
         ):
             main = max((c for c in children[b] if c in hinges), key=sizes.__getitem__, default=None)
             z = hinges[b].map(float)
@@ -69,7 +69,7 @@ def regroup_inertias(tree: Tree) -> None:
 
 
 def _is_numeric_hinge(b: Link) -> bool:
-    return b.angle is not None and _are_numbers([*b.freedoms[0].axis, *_entries(b.mount)])
+    return b.angle is not None and _are_numbers([*b.freedoms[0].axis, *b.mount.entries])
 
 
 def _toward(z: Vector, child: Link | None, hinges: dict[Link, Vector]) -> list[Vector]:
@@ -129,10 +129,6 @@ def _snapped(values: Iterable[Scalar], others: Iterable[Scalar] = ()) -> list[Sc
         return values
     noise = NOISE * sum(map(abs, [*values, *others]))
     return [next((k for k in (0, 1, -1) if abs(x - k) <= noise), x) for x in values]
-
-
-def _entries(pose: Pose) -> list[Scalar]:
-    return [*pose.rotation.entries, *pose.position]
 
 
 def _are_numbers(values: Iterable[Scalar]) -> bool:

@@ -14,6 +14,7 @@ from eomgen.graph.lowering import Lowering
 from eomgen.graph.nodes import Scalar, divide
 from eomgen.graph.passes import Evaluation, Substitution
 from eomgen.model.symbols import name_of
+from eomgen.spatial.vectors import dot
 
 MAX_DEPENDENT = 12
 
@@ -37,7 +38,7 @@ def reduction(d: Derivation) -> Reduction:
         """Return the dependent speeds, or their rates, that cancel an excess in each row."""
         x: list[Scalar] = [0] * len(u)
         for j, weights in zip(dependent, cofactors, strict=True):
-            x[j] = -divide(_dot(weights, [excess[i] for i in rows]), determinant)
+            x[j] = -divide(dot(weights, [excess[i] for i in rows]), determinant)
         return x
 
     T = [cancelling([row[j] for row in c.matrix]) for j in independent]  # Its columns.
@@ -46,19 +47,15 @@ def reduction(d: Derivation) -> Reduction:
     speeds = cancelling(Substitution({u[j]: 0 for j in dependent}).each(c.speeds))
     written = Substitution({u[j]: speeds[j] for j in dependent})
     rates = cancelling(c.bias)
-    f = [force - _dot(row, rates) for force, row in zip(d.forcing, d.mass_matrix, strict=True)]
-    MT = [[_dot(row, column) for row in d.mass_matrix] for column in T]
+    f = [force - dot(row, rates) for force, row in zip(d.forcing, d.mass_matrix, strict=True)]
+    MT = [[dot(row, column) for row in d.mass_matrix] for column in T]
     return Reduction(
         independent,
         {j: speeds[j] for j in dependent},
         written.each(d.qdot),
-        [[_dot(a, b) for b in MT] for a in T],
-        written.each(_dot(column, f) for column in T),
+        [[dot(a, b) for b in MT] for a in T],
+        written.each(dot(column, f) for column in T),
     )
-
-
-def _dot(a: Sequence[Scalar], b: Sequence[Scalar]) -> Scalar:
-    return sum(x * y for x, y in zip(a, b, strict=True))
 
 
 def _pivots(d: Derivation) -> tuple[list[int], list[int]]:

@@ -22,7 +22,7 @@ from eomgen.graph.passes import Substitution
 from eomgen.model.contact import Contact, Friction, Limit
 from eomgen.model.loads import Load, extent
 from eomgen.model.shapes import Capsule
-from eomgen.spatial.vectors import Vector
+from eomgen.spatial.vectors import Vector, dot
 
 HALF = Fraction(1, 2)
 MAX_ROWS = 300
@@ -101,7 +101,7 @@ class Contacts:
     @cached_property
     def W(self) -> list[list[Scalar]]:
         rows = range(len(self.J))
-        upper = {(i, j): _dot(self.J[i], self.responses[j]) for i in rows for j in rows if i <= j}
+        upper = {(i, j): dot(self.J[i], self.responses[j]) for i in rows for j in rows if i <= j}
         return [[upper[min(i, j), max(i, j)] for j in rows] for i in rows]
 
     def drifts(self, time: Scalar) -> list[Scalar]:
@@ -127,7 +127,7 @@ class Contacts:
 
     def excess(self, change: Sequence[Scalar], least: Least) -> list[Scalar]:
         """Return each row's speed after a change in u, less the `least` that a normal allows."""
-        speeds = [speed + _dot(row, change) for speed, row in zip(self.speeds, self.J, strict=True)]
+        speeds = [speed + dot(row, change) for speed, row in zip(self.speeds, self.J, strict=True)]
         for site, i in zip(self.sites, self.starts, strict=True):
             if site.gap is not None:
                 speeds[i] -= least(site, i)
@@ -207,7 +207,7 @@ def step(d: Derivation, h: Node) -> tuple[list[Scalar], list[Scalar], Scalar]:
     smooth = Substitution(dict.fromkeys(v.forces, 0)).each(d.forcing)
     udot = d.solve([[*smooth, *(-b for b in d.constraints.bias)]])[0][:n]
     zdot = d.solved(d.zdot)
-    guess = [h * _dot(axis, site.forces) for site in contacts.sites for axis in site.axes]
+    guess = [h * dot(axis, site.forces) for site in contacts.sites for axis in site.axes]
     middle = Substitution()
     for _ in range(2):  # The second pass has the loads at the mean speeds, for second order.
         kick = [h * x for x in middle.each(udot)]
@@ -268,7 +268,7 @@ def _added(
     """Add each site's force to `forces`, turned with its normal to where `end` puts that."""
     for site, start in zip(contacts.sites, contacts.starts, strict=True):
         sizes = [impulses[start + k] * rate for k in range(len(site.axes))]
-        force = [_dot(column, sizes) for column in zip(*site.axes, strict=True)]
+        force = [dot(column, sizes) for column in zip(*site.axes, strict=True)]
         if (turned := end.each(site.axes[0])) != site.axes[0]:
             before, after, f = Vector(*site.axes[0]), Vector(*turned), Vector(*force)
             both = before + after
@@ -278,7 +278,3 @@ def _added(
         for unknown, value in zip(site.forces, force, strict=True):
             forces[unknown] += value
     return forces
-
-
-def _dot(a: Sequence[Scalar], b: Sequence[Scalar]) -> Scalar:
-    return sum(x * y for x, y in zip(a, b, strict=True))

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import NamedTuple
 
 from eomgen.dynamics.angles import Probe
@@ -84,17 +83,9 @@ class Tree:
         """Follow a change of frames, given each link's old frame in its new one."""
         self._places = {body: (b, old[b] * pose) for body, (b, pose) in self._places.items()}
 
-    @cached_property
-    def depths(self) -> dict[Link, int]:
-        """The number of speeds between each link and the ground."""
-        depths = {self.ground: 0}
-        for link in self.links:
-            depths[link] = depths[link.parent] + sum(bool(f.row) for f in link.freedoms)
-        return depths
-
     def _moves(self, pose: Pose) -> bool:
         v = self.geometry.variables
-        used = variables([*pose.rotation.entries, *pose.position])
+        used = variables(pose.entries)
         return any(x.index >= v.t.index for x in used)  # Parameters are declared before time.
 
     def _link(self, joint: Joint, parent: Link, place: Pose) -> Link:
@@ -122,7 +113,7 @@ class Tree:
     def _subspace(self, template: Template) -> list[Twist]:
         """Differentiate a pose by each speed, then by time, to get S and the joint's own drift."""
         pose = template.pose
-        entries = [*pose.rotation.entries, *pose.position]
+        entries = pose.entries
         key = (*entries, *template.rates)
         if key not in self._subspaces:
             directions = [

@@ -41,8 +41,8 @@ def shares(motion: Motion, efforts: Iterable[Along]) -> Shares:
     moving = Tangent(dict(zip(v.q, motion.geometry.qdot, strict=True)))
     actual = Substitution()
     for frame, (pose, _) in loose.frames.items():
-        moving.known |= {x: loose.rate(x) for x in _entries(pose)}
-        actual.known |= dict(zip(_entries(pose), _entries(motion.pose(frame)), strict=True))
+        moving.known |= {x: loose.rate(x) for x in pose.entries}
+        actual.known |= dict(zip(pose.entries, motion.pose(frame).entries, strict=True))
 
     power = [(effort, x if is_speed else moving(x)) for effort, x, is_speed in lowered]
     twists: list[Node] = [x for _, twist in loose.frames.values() for x in twist]
@@ -81,9 +81,5 @@ class _Loose(Motion):
             pose, twist = Pose(Matrix(x, y, z), rest[0]), Twist(*rest[1:])
             self.frames[frame] = pose, twist
             change = Pose(Matrix.skew(twist.angular) * pose.rotation, twist.linear)
-            self.rate.known |= dict(zip(_entries(pose), _entries(change), strict=True))
+            self.rate.known |= dict(zip(pose.entries, change.entries, strict=True))
         return self.frames[frame]
-
-
-def _entries(pose: Pose) -> list[Scalar]:
-    return [*pose.rotation.entries, *pose.position]

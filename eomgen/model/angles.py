@@ -16,7 +16,7 @@ def angle_names(model: Model) -> set[str]:
 @lru_cache(maxsize=256)
 def _angles(joint: Joint) -> tuple[str, ...]:
     pose = joint.pose(*joint.coordinates)
-    waves = sp.Tuple(*pose.rotation.entries, *pose.position).atoms(sp.sin, sp.cos)
+    waves = sp.Tuple(*pose.entries).atoms(sp.sin, sp.cos)
     turns = {wave.args[0] for wave in waves}
     slopes = [(q, turn.diff(q)) for turn in turns for q in joint.coordinates if turn.has(q)]
     return tuple(q.name for q, slope in slopes if slope.is_number and float(abs(slope)) == 1)

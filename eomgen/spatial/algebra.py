@@ -67,6 +67,11 @@ class Pose:
     def __matmul__(self, point: Vector) -> Vector:
         return self.position + self.rotation @ point
 
+    @property
+    def entries(self) -> list[Scalar]:
+        """The rotation, row by row, and then the position."""
+        return [*self.rotation.entries, *self.position]
+
     def inverse(self) -> Pose:
         return Pose(self.rotation.T, -(self.rotation.T @ self.position))
 
