@@ -120,15 +120,11 @@ class Derivation:
 
     def _pruned(self, values: list[Scalar]) -> list[Scalar]:
         """Take out the unknowns that are there only by the way in which a value was built."""
-        values = (
-            without_idle(values, self.variables.having(Role.UNDEFINED))
-            if self.layout.integrated
-            else values
-        )
-        for unknowns in (
-            (self.variables.udot, self.constraints.multipliers) if self.solved_loads else ()
-        ):
-            values = without_idle(Pruning(unknowns).each(values), unknowns)
+        v, whole = self.variables, self.variables.iterated.standing_for
+        if self.layout.integrated:
+            values = without_idle(values, v.having(Role.UNDEFINED))
+        for unknowns in (v.udot, self.constraints.multipliers) if self.solved_loads else ():
+            values = without_idle(Pruning(unknowns, whole).each(values), unknowns)
         return values
 
     @cached_property
@@ -338,7 +334,7 @@ class Derivation:
         unknowns = [*self.variables.udot, *self.constraints.multipliers]
         if variables(self._right_side).isdisjoint(unknowns):
             return None
-        return FeedbackSolver(self.solver, unknowns, self._right_side)
+        return FeedbackSolver(self.solver, unknowns, self._right_side, self.variables.iterated)
 
     @property
     def _right_side(self) -> list[Scalar]:

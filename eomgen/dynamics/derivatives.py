@@ -10,7 +10,7 @@ import sympy as sp
 
 from eomgen.dynamics.derivation import Derivation
 from eomgen.dynamics.solver import RightSide
-from eomgen.graph.derivatives import Direction, jacobian
+from eomgen.graph.derivatives import Direction
 from eomgen.graph.nodes import Node, Scalar
 from eomgen.graph.passes import variables
 
@@ -20,6 +20,7 @@ def total_jacobian(
 ) -> list[list[Scalar]]:
     """Return the rows of d values / d by, with the model's own u' and multipliers."""
     unknowns, n = [*d.variables.udot, *d.constraints.multipliers], len(d.variables.u)
+    jacobian = d.variables.iterated.jacobian
     rows = jacobian(values, by)
     if by and not variables(values).isdisjoint(unknowns):
         if d.variables.forces:

@@ -11,7 +11,7 @@ from eomgen.dynamics.solver import RightSide, Solution, Solver
 from eomgen.errors import LimitError
 from eomgen.graph.dependence import follows, is_affine
 from eomgen.graph.derivatives import jacobian
-from eomgen.graph.fixed_point import fixed_point
+from eomgen.graph.fixed_point import Iterated, fixed_point
 from eomgen.graph.linear import ExactSolver, solve_by_rotations
 from eomgen.graph.nodes import Node, Scalar, dot
 from eomgen.graph.passes import EqualSubstitution, Substitution, variables
@@ -22,6 +22,12 @@ ROUNDS = 3  # Of reactions that depend on loads that depend on reactions, before
 
 def explicit(unknowns: Sequence[Node], values: Sequence[Scalar]) -> list[Scalar]:
     """Solve `unknowns` = `values`, in a form that can be printed wherever there is one."""
+    found = exact(unknowns, values)
+    return iterated(unknowns, values) if found is None else found
+
+
+def exact(unknowns: Sequence[Node], values: Sequence[Scalar]) -> list[Scalar] | None:
+    """Return such a form, or None."""
     zero, found = EqualSubstitution(dict.fromkeys(unknowns, 0)), list(values)
     for _ in range(ROUNDS):  # Friction seldom changes the normal force that sets it.
         if not any(follows(found, unknowns)):
@@ -31,7 +37,12 @@ def explicit(unknowns: Sequence[Node], values: Sequence[Scalar]) -> list[Scalar]
         A = jacobian([x - value for x, value in zip(unknowns, values, strict=True)], unknowns)
         with suppress(ZeroDivisionError, LimitError):
             return ExactSolver(unknowns[0].graph, A)(zero.each(values))
-    return fixed_point(unknowns, values, zero.each(values)).or_nan()
+    return None
+
+
+def iterated(unknowns: Sequence[Node], values: Sequence[Scalar]) -> list[Scalar]:
+    start = Substitution(dict.fromkeys(unknowns, 0)).each(values)
+    return fixed_point(unknowns, values, start).or_nan()
 
 
 class FeedbackSolver(Solver):
@@ -40,8 +51,10 @@ class FeedbackSolver(Solver):
     As a `Solver` it has the derivative of those equations, and so leaves u' and λ in its results.
     """
 
-    def __init__(self, solver: Solver, unknowns: Sequence[Node], f: Sequence[Scalar]) -> None:
-        self._solver, self._unknowns, self._f = solver, unknowns, f
+    def __init__(
+        self, solver: Solver, unknowns: Sequence[Node], f: Sequence[Scalar], reactions: Iterated
+    ) -> None:
+        self._solver, self._unknowns, self._f, self._reactions = solver, unknowns, f, reactions
         self._loaded = [i for i, x in enumerate(f) if not variables([x]).isdisjoint(unknowns)]
         used = variables(f)
         self._held = [j for j, x in enumerate(unknowns) if x in used]
@@ -63,8 +76,17 @@ class FeedbackSolver(Solver):
             loads = [forces[i] for i in self._loaded]
             return [x + dot(row, loads) for x, row in zip(base, responses, strict=True)]
 
-        whole = under(self._f)
-        x, T, start = ([row[j] for j in self._held] for row in (self._unknowns, whole, under(bare)))
+        # Reactions that need iteration join this one, and are not found anew in each of its steps.
+        r, whole = self._reactions, under(Substitution(self._reactions.standing_for).each(self._f))
+        used = variables(whole)
+        held = [j for j in self._held if self._unknowns[j] in used]
+
+        def implied(values: Sequence[Scalar]) -> list[Scalar]:
+            at = Substitution(dict(zip(self._unknowns, values, strict=True)))
+            return [*(values[j] for j in held), *at.each(r.T)]
+
+        x, T = [*(self._unknowns[j] for j in held), *r.x], implied(whole)
+        start = Substitution(dict.fromkeys(r.x, 0)).each(implied(under(bare)))
         found = dict(zip(x, fixed_point(x, T, start).or_nan(), strict=True))
         at = Substitution(found)
         return self._split(
@@ -73,8 +95,8 @@ class FeedbackSolver(Solver):
 
     def solve(self, *sides: RightSide) -> list[Solution]:
         plain, responses = self._solved(sides)
-        x = [self._unknowns[j] for j in self._held]
-        gains = list(zip(*jacobian([self._f[i] for i in self._loaded], x), strict=True))
+        x, loads = [self._unknowns[j] for j in self._held], [self._f[i] for i in self._loaded]
+        gains = list(zip(*self._reactions.jacobian(loads, x), strict=True))
         G = [[dot(row, column) for column in gains] for row in responses]
         A = [[(k == m) - g for m, g in enumerate(G[j])] for k, j in enumerate(self._held)]
         held, _ = solve_by_rotations(x[0].graph, A, [[y[j] for j in self._held] for y in plain])

@@ -69,10 +69,13 @@ class _Trials:
 
 
 class Pruning(Substitution):
-    """Takes the unknowns out of each operand in which they cancel, and which would hide them."""
+    """Takes the unknowns out of each operand in which they cancel, and which would hide them.
 
-    def __init__(self, unknowns: Collection[Node]) -> None:
-        super().__init__()
+    The nodes in `whole` stay as they are.
+    """
+
+    def __init__(self, unknowns: Collection[Node], whole: Iterable[Node] = ()) -> None:
+        super().__init__({x: x for x in whole})
         self._trials, self._degree = _Trials(unknowns), _Degree(dict.fromkeys(unknowns, 1))
 
     def visit(self, node: Node, operands: list[Scalar]) -> Scalar:

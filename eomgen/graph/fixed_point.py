@@ -9,7 +9,7 @@ from operator import mul
 from typing import NamedTuple
 
 from eomgen.graph.dependence import is_affine
-from eomgen.graph.derivatives import Tangent, jacobian
+from eomgen.graph.derivatives import Direction, Tangent, jacobian
 from eomgen.graph.linear import Rows, solve_by_rotations
 from eomgen.graph.nodes import Node, Scalar, dot
 from eomgen.graph.passes import Substitution, reachable
@@ -29,6 +29,35 @@ class FixedPoint(NamedTuple):
             return self.x if self.is_unique else [x * math.nan for x in self.x]
         factor = self.is_unique.graph.apply("select", self.is_unique, 1, math.nan)
         return [x * factor for x in self.x]
+
+
+class Iterated(NamedTuple):
+    """The `solutions` of `x` = `T`. Going by those equations spares a pass through every step."""
+
+    x: Sequence[Node] = ()
+    T: Sequence[Scalar] = ()
+    solutions: Sequence[Scalar] = ()
+
+    @property
+    def standing_for(self) -> dict[Node, Scalar]:
+        """Each solution in terms of x, with either sign: a sum or a product takes that in."""
+        pairs = zip(self.solutions, self.x, strict=True)
+        return {sign * a: sign * x for a, x in pairs if type(a) is Node for sign in (1, -1)}
+
+    def jacobian(self, values: Sequence[Scalar], by: Sequence[Direction]) -> list[list[Scalar]]:
+        """Differentiate values that hold the solutions, by the implicit function theorem."""
+        if not self.x or not by:
+            return jacobian(values, by)
+        n, opened = len(self.x), Substitution(self.standing_for).each(values)
+        residuals = [b - a for a, b in zip(self.x, self.T, strict=True)]
+        G = jacobian(residuals, [*self.x, *by])
+        sides = [[-row[n + j] for row in G] for j in range(len(by))]
+        changes, _ = solve_by_rotations(self.x[0].graph, [row[:n] for row in G], sides)
+        solved = Substitution(dict(zip(self.x, self.solutions, strict=True)))
+        return [
+            solved.each(a + dot(row[:n], dx) for a, dx in zip(row[n:], changes, strict=True))
+            for row in jacobian(opened, [*self.x, *by])
+        ]
 
 
 def fixed_point(x: Sequence[Node], T: Sequence[Scalar], start: Sequence[Scalar]) -> FixedPoint:

@@ -7,6 +7,7 @@ from operator import or_
 
 import sympy as sp
 
+from eomgen.graph.fixed_point import Iterated
 from eomgen.graph.nodes import Graph, Node, Scalar
 from eomgen.graph.passes import Pass, Substitution
 from eomgen.model.symbols import t
@@ -42,6 +43,7 @@ class Variables:
         self.graph = Graph()
         self.of: dict[sp.Expr, Scalar] = {}
         self.declared: list[Node] = []
+        self.iterated = Iterated()  # The reactions that loads hold, if only iteration finds them.
         self._roles = _Roles()
         self.parameters = self.declare(parameters, Role.PARAMETER)
         (self.t,) = self.declare([t], Role.TIME)

@@ -93,3 +93,29 @@ def test_reactions_at_a_jam_are_an_error():
     model.add(slide, eg.Actuator("grab", slide, 1 + 2 * abs(slide.u.diff(t))))
     with pytest.raises(SolverError, match="'grab'"):
         eg.compile(model, backend="numpy").reactions(0, [0, 0])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("method", ["newton-euler", "lagrange"])
+@pytest.mark.parametrize("drag", [0, 0.3])
+def test_a_load_that_changes_the_reaction_which_sets_it(method, drag, backend):
+    """A mass on a string is pushed outward by a function of the tension, and has added mass."""
+    bob, model = eg.Body("bob", 2, (1, 0, 0)), eg.Model("bob", gravity=(0, -10, 0))
+    pin = eg.Revolute("a", eg.ground, bob, axis="z")
+    push = sp.tanh(measure.reaction(pin, axes=bob).force[0] / 20)
+    along = -drag * sp.atan(pin.u.diff(t))
+    model.add(pin, eg.Force("f", bob.center, (7 * push, 3 * push + along, 0), axes=bob))
+    dyn = eg.compile(eg.derive(model, method), backend=backend)
+
+    def rates(y):
+        a, w = y
+        R = brentq(
+            lambda R: R + 7 * np.tanh(R / 20) - 20 * np.sin(a) + 2 * w * w, -99, 99, xtol=1e-14
+        )
+        f = 3 * np.tanh(R / 20) - 20 * np.cos(a)
+        return np.array([w, brentq(lambda x: 2 * x + drag * np.arctan(x) - f, -99, 99, xtol=1e-14)])
+
+    y = np.array([-0.6, 1.5])
+    assert_allclose(dyn.rhs(0, y), rates(y), rtol=1e-11)
+    differences = [(rates(y + h) - rates(y - h)) / 2e-5 for h in 1e-5 * np.eye(2)]
+    assert_allclose(dyn.jacobian(0, y), np.transpose(differences), atol=1e-7)

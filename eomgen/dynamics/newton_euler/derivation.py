@@ -9,9 +9,10 @@ from eomgen.dynamics.derivation import Derivation
 from eomgen.dynamics.newton_euler import articulated, realign, recursions
 from eomgen.dynamics.newton_euler.sections import Acting, section_reaction
 from eomgen.dynamics.newton_euler.tree import Link, Tree
-from eomgen.dynamics.solved_loads import explicit
+from eomgen.dynamics.solved_loads import exact, iterated
 from eomgen.dynamics.solver import AddedInertia, Factored, Solution
 from eomgen.graph.derivatives import pull_back
+from eomgen.graph.fixed_point import Iterated
 from eomgen.graph.nodes import Node, Scalar
 from eomgen.graph.passes import count_operations
 from eomgen.kinematics.joint_map import JointMap
@@ -79,7 +80,10 @@ class NewtonEuler(Derivation):
         self.variables.of |= dict(zip(sensed, unknowns, strict=True))
         motion = NewtonEuler(self.joint_map).motion
         values = [list(motion.components(x.reading.quantity))[x.reading.index or 0] for x in sensed]
-        self.variables.of |= dict(zip(sensed, explicit(unknowns, values), strict=True))
+        if (found := exact(unknowns, values)) is None:
+            found = iterated(unknowns, values)
+            self.variables.iterated = Iterated(unknowns, values, found)
+        self.variables.of |= dict(zip(sensed, found, strict=True))
 
     def for_speed(self) -> Derivation:
         self.motion.is_realigned = True
