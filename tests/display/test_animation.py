@@ -4,7 +4,7 @@ from numpy.testing import assert_allclose
 from PIL import Image, ImageSequence
 
 import eomgen as eg
-from eomgen.display.animation.clips import resampled
+from eomgen.display.animation.clips import Run
 from eomgen.display.animation.film import Film
 from eomgen.display.diagrams.strokes import FILLS, GROUND
 from eomgen.display.scene.routes import routes
@@ -44,7 +44,7 @@ def test_frames_between_coarse_steps_and_across_a_reset_are_right():
         dyn, (0, 2), [1, 0], dt=0.4, events=eg.Event("hit", height.q, -1, reset=bounce)
     )
     times = np.linspace(0, 2, 31)
-    found = resampled(dyn, motion.t, motion.y, times)[:, 0]
+    found = Run(motion, None).states(times)[:, 0]
     assert_allclose(found, 1 - np.minimum(times, 2 - times) ** 2, atol=1e-8)
 
 
@@ -53,8 +53,17 @@ def test_a_coordinate_that_is_prescribed_by_its_acceleration_moves():
     model.add(eg.Prescribed("belt", model["track"], 2, order=2))
     dyn, times = eg.compile(model, backend="numpy"), np.linspace(0, 1, 7)
     motion = eg.simulate(dyn, (0, 1), dt=0.25)
-    poses = Scene(dyn).poses(times, resampled(dyn, motion.t, motion.y, times))
+    poses = Scene(dyn).poses(times, Run(motion, None).states(times))
     assert_allclose(poses[:, 1, 0, 3], times**2, atol=1e-8)
+
+
+def test_frames_follow_a_speed_that_an_input_prescribes():
+    slide, speed = eg.Prismatic("x", eg.ground, eg.Body("block", 1), axis="x"), eg.Input("v")
+    model = eg.Model("belt")
+    model.add(slide, speed, eg.Prescribed("drive", slide, speed, order=1))
+    motion = eg.simulate(eg.compile(model, backend="numpy"), (0, 1), inputs={"v": 2}, dt=1)
+    times = np.linspace(0, 1, 5)
+    assert_allclose(Run(motion, None).states(times)[:, 0], 2 * times, atol=1e-12)
 
 
 def test_a_moving_plane_reaches_as_far_as_the_ball_goes():

@@ -65,7 +65,15 @@ class Run:
         self.dynamics = compile(trajectory.dynamics.equations, values, "numpy")
 
     def states(self, times: Array) -> Array:
-        return resampled(self.dynamics, self._trajectory.t, self._trajectory.y[self._index], times)
+        """Return states at `times`. The coordinates are on cubics that also match their rates."""
+        t, y = self._trajectory.t, self._trajectory.y[self._index]
+        q, states = position_entries(as_compiled(self.dynamics).layout), _linear(t, y, times)
+        if len(t) > 1 and q:
+            order = np.argsort(t, kind="stable")
+            rates = self._trajectory[[x.diff() for x in q.values()]][self._index]
+            cubics = CubicHermiteSpline(_apart(t[order]), y[order][:, [*q]], rates[order])
+            states[:, [*q]] = cubics(times)
+        return states
 
     def overlay(self, times: Array, y: Array) -> Overlay:
         """Return the muscles' activations, and the forces of loads, contacts and rolling."""
@@ -108,16 +116,6 @@ class Run:
         return _linear(self._trajectory.t, values, times)
 
 
-def resampled(dynamics: Dynamics, t: Array, y: Array, times: Array) -> Array:
-    """Return states at `times`. The coordinates are on cubics that also match their rates."""
-    q, states = position_entries(as_compiled(dynamics).layout), _linear(t, y, times)
-    if len(t) > 1 and len(q):
-        order = np.argsort(t, kind="stable")
-        rates = dynamics.function([x.diff() for x in q.values()])(t[order], y[order])
-        states[:, [*q]] = CubicHermiteSpline(_apart(t[order]), y[order][:, [*q]], rates)(times)
-    return states
-
-
 def _apart(t: Array) -> Array:
     """A reset repeats a time."""
     return np.asarray(t + np.arange(len(t)) * 4 * np.spacing(np.abs(t).max()))
@@ -142,14 +140,15 @@ def measured_states(dynamics: Dynamics, motion: TimeSeries | None) -> tuple[Arra
     if motion is None:
         return np.zeros(1), start[None]
     names = {name_of(x): i for i, x in position_entries(layout).items()}
-    found = measured_columns(motion, [*names], angle_names(layout.model))
+    found = measured_columns(motion, [*names], angle_names(layout.model)) if names else {}
     if absent := [x for x in names if x not in found]:
         warn(f"The motion lacks {listed(absent)}, which stay at their starting values.")
     y = np.tile(start, (len(motion.t), 1))
     for name in map(name_of, layout.z):  # A mass may depend on one.
         if name in motion and name not in names:
             y[:, dynamics.state_names.index(name)] = motion[name]
-    y[:, [names[x] for x in found]] = np.column_stack([*found.values()])
+    for name, column in found.items():
+        y[:, names[name]] = column
     whole = np.isfinite(y).all(axis=1)
     if not whole.any():
         raise ArgumentError("Every row of the motion has a gap. Fill them with fill_gaps().")
