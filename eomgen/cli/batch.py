@@ -12,7 +12,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from eomgen.cli.outputs import check_outputs, check_suffixes
+from eomgen.cli.outputs import check_outputs, check_suffixes, suffix
 from eomgen.errors import ArgumentError, EomgenError, FileError, listed
 
 NAME = "{trial}"
@@ -20,12 +20,16 @@ HELP = f"Give several, and {NAME} in other files' names stands for each one's na
 
 
 def trials(
-    options: argparse.Namespace, key: str, read: Sequence[str], written: Sequence[str]
+    options: argparse.Namespace,
+    key: str,
+    read: Sequence[str] = (),
+    written: Sequence[str] = (),
+    shared: Sequence[str] = (),
 ) -> list[argparse.Namespace]:
     """Return the options of each trial that the argument `key` gives, with `.name` and `.paths`.
 
     Trials each have their own files for the options in `read` and `written`. `.paths` holds the
-    latter by flag, and they are known to be writable.
+    latter by flag, and they are known to be writable. Those in `shared` may have one file for all.
     """
     named = [pair for given in getattr(options, key) for pair in _named_files(given)]
     if twice := [name for name, count in Counter(name for name, _ in named).items() if count > 1]:
@@ -33,7 +37,7 @@ def trials(
             f"Two trials are named {listed(twice)}. Give each once, or mark the part of their "
             f"paths that differs, as in {NAME}/walk.trc."
         )
-    for option in (x for x in (*read, *written) if x != "setup" and len(named) > 1):
+    for option in (*read, *written) if len(named) > 1 else ():
         if (path := getattr(options, option)) is not None and NAME not in path:
             raise ArgumentError(
                 f"There are {len(named)} trials, and {flag(option)} names one file for all. "
@@ -42,7 +46,7 @@ def trials(
     found = []
     for name, path in named:
         trial = copy.copy(options)
-        for option in (x for x in (*read, *written) if getattr(options, x) is not None):
+        for option in (x for x in (*read, *written, *shared) if getattr(options, x) is not None):
             setattr(trial, option, getattr(options, option).replace(NAME, name))
         paths = {flag(option): getattr(trial, option) for option in written}
         vars(trial).update({key: path}, name=name, paths=paths)
@@ -52,7 +56,7 @@ def trials(
         for trial in found
         for option, path in trial.paths.items()
     }
-    check_outputs(every, *sources(found, key, read))
+    check_outputs(every, *sources(found, [key, *read, *shared]))
     check_suffixes(found[0].paths)
     return found
 
@@ -80,17 +84,17 @@ def _named_files(given: str) -> list[tuple[str, str]]:
     return named
 
 
-def sources(found: Sequence[argparse.Namespace], key: str, read: Sequence[str]) -> list[str]:
-    """Return the files that the trials read."""
+def sources(found: Sequence[argparse.Namespace], read: Sequence[str]) -> list[str | None]:
+    """Return the files that the trials read: those of some options, and the subject's."""
     from eomgen.formats.opensim.external_loads import data_files
 
-    names = key, *read, "model", "static", "calibration", "pose"
-    paths = [path for trial in found for name in names if (path := getattr(trial, name, None))]
+    paths = []
     for trial in found:
-        paths += getattr(trial, "rename", None) or ()
-        if (loads := getattr(trial, "loads", None) or "").lower().endswith(".xml"):
+        paths += [getattr(trial, name, None) for name in (*read, "model", "static")]
+        paths += trial.rename or ()
+        if "loads" in read and suffix(trial.loads) == ".xml":
             with suppress(FileError):  # That trial will fail when its turn comes.
-                paths += map(str, data_files(loads))
+                paths += map(str, data_files(trial.loads))
     return paths
 
 

@@ -1,12 +1,11 @@
 """Print a model's equations of motion, or write its whole derivation as a report."""
 
 import argparse
-from pathlib import Path
 
 import eomgen as eg
-from eomgen.cli.outputs import check_outputs, together
+from eomgen.cli.outputs import check_outputs, suffix, together
 from eomgen.cli.source import add_geometry, add_method, add_model, load_model
-from eomgen.errors import ArgumentError
+from eomgen.errors import ArgumentError, LimitError
 
 FORMATS = ("equations", "steps", "text", "latex", "markdown", "html")
 
@@ -38,7 +37,7 @@ def run(options: argparse.Namespace) -> None:
         check_picture(options.diagram)
     format, of_report = options.format, options.axes or options.reduced
     if format is None and options.output is not None:
-        format = SUFFIXES.get(Path(options.output).suffix.lower())
+        format = SUFFIXES.get(suffix(options.output))
         if format is None:
             raise ArgumentError(
                 f"The suffix of {options.output!r} names no format. "
@@ -63,7 +62,6 @@ def _text(equations: "eg.Equations", format: str | None, options: argparse.Names
     from eomgen.display.report.document import render
     from eomgen.equations.equations import derived_model
     from eomgen.equations.presentation import closed_equations
-    from eomgen.errors import LimitError
 
     if format in (None, "equations"):
         try:

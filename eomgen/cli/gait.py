@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import eomgen as eg
 from eomgen.cli import batch, motions, trials
-from eomgen.cli.outputs import check_outputs, suffix, together
+from eomgen.cli.outputs import check_outputs, check_suffixes, suffix, together
 from eomgen.errors import ArgumentError, FileError, listed, warn
 
 if TYPE_CHECKING:
@@ -53,10 +53,10 @@ def run(options: argparse.Namespace) -> int:
     from eomgen.biomech.data.sides import split_side
 
     read = ["loads", *RESULTS, *["events"] * (options.events not in (None, "motion", "plates"))]
-    found = batch.trials(options, "motion", read, [])
+    found = batch.trials(options, "motion", read)
     paths = _checked_paths(options)
-    check_outputs(paths, *batch.sources(found, "motion", read))
-    model, done = trials.load_subject(options, forces=False), []
+    check_outputs(paths, *batch.sources(found, ["motion", *read]))
+    model, done = trials.load_subject(options, "kinematics"), []
     status = batch.run_each(found, lambda trial: done.append(_cycles(model, trial)))
     if not done:
         return status
@@ -70,21 +70,16 @@ def run(options: argparse.Namespace) -> int:
             eg.plot(cycles, files["--muscle-plot"], names=titled)
         for option in files.keys() & {"-o", "--each"}:
             cycles.to_csv(files[option], each=option == "--each")
-    _summarise(cycles, _mass(model), options)
+    _summarise(cycles, trials.total_mass(model), options)
     return status
 
 
 def _checked_paths(options: argparse.Namespace) -> dict[str, str | None]:
     paths = {batch.flag(x): getattr(options, x) for x in ("output", "each", "plot", "muscle_plot")}
-    for option, path in ((option, path) for option, path in paths.items() if path is not None):
-        if batch.NAME in path:
+    for option, path in paths.items():
+        if batch.NAME in (path or ""):
             raise ArgumentError(f"{option} is for all the trials together. Leave out {batch.NAME}.")
-        if option.endswith("plot"):
-            from eomgen.display.figures import check_picture
-
-            check_picture(path)
-        elif suffix(path) not in (".csv", ""):
-            raise FileError(f"{option} cannot write {path!r}. End its name in .csv.")
+    check_suffixes(paths, [".csv"])
     if options.events not in (None, "motion", "plates") and suffix(options.events) != ".c3d":
         raise ArgumentError(f"--events is {options.events!r}. Give motion, plates or a .c3d file.")
     needs = [
@@ -92,19 +87,14 @@ def _checked_paths(options: argparse.Namespace) -> dict[str, str | None]:
         (options.names, options.plot, "--names", "--plot"),
         (options.events == "plates", options.loads, "--events plates", "--loads"),
         (options.threshold is not None, options.loads, "--threshold", "--loads"),
-        (options.zero, suffix(options.loads or "") == ".c3d", "--zero", "a C3D file as --loads"),
+        (options.zero, suffix(options.loads) == ".c3d", "--zero", "a C3D file as --loads"),
     ]
-    for option, other in ((a, b) for given, met, a, b in needs if given and not met):
-        raise ArgumentError(f"{option} needs {other}. Add that, or leave it out.")
+    for is_given, is_met, option, other in needs:
+        if is_given and not is_met:
+            raise ArgumentError(f"{option} needs {other}. Add that, or leave it out.")
     if options.loads is None and any(getattr(options, x) for x in RESULTS if x != "signals"):
         warn("Without --loads, steps that missed the plates cannot be told, and are averaged in.")
     return paths
-
-
-def _mass(model: Model) -> float:
-    from eomgen.biomech.kinematics.skeleton import nominal_value
-
-    return sum(nominal_value(model, body.mass) for body in model.bodies)
 
 
 def _cycles(model: Model, options: argparse.Namespace) -> tuple[GaitCycles, list[str]]:
@@ -125,12 +115,12 @@ def _cycles(model: Model, options: argparse.Namespace) -> tuple[GaitCycles, list
         kinematics = [eg.biomech.lowpass(unwrapped(kinematics[0]), options.cutoff)]
     results = {x: _result(options, x) for x in RESULTS if x != "signals" and getattr(options, x)}
     kinetics = list(results.values())
-    kinematics += [_table(options.signals)] if options.signals else []
+    kinematics += [trials.read_signals(options.signals)] if options.signals else []
     for side, force in vertical_forces(loads).items() if loads else ():
         kinetics.append(force.with_channels({f"vertical_ground_force_{side}": force["up"]}, "N"))
     first, last = motion.between(*trials.t_span(options)).t[[0, -1]]
     kinematics, kinetics = ([x.between(first, last) for x in y] for y in (kinematics, kinetics))
-    mass = _mass(model) if kinetics else None
+    mass = trials.total_mass(model) if kinetics else None
     cycles = eg.biomech.gait_cycles(events, kinematics, kinetics, mass=mass, trial=options.name)
     print(f"Events from {source}.")
     for cycle in cycles.cycles[:12]:
@@ -182,7 +172,7 @@ def _events(
     """Return the events, and say where they are from."""
     bm, choice = eg.biomech, options.events
     threshold = {} if options.threshold is None else {"threshold": options.threshold}
-    if from_file := suffix(choice or "") == ".c3d":
+    if from_file := suffix(choice) == ".c3d":
         labelled = bm.read_c3d(choice, units=options.units).events
     events, source = bm.events_from_labels(labelled), f"{choice or options.loads!r}"
     has_strides = any(map(events.strides, events.strikes))
@@ -202,16 +192,10 @@ def _events(
     return events, source + ", timed by the plates" * move
 
 
-def _table(path: str) -> TimeSeries:
-    if suffix(path) in (".mot", ".sto"):
-        return eg.biomech.read_mot(path, rotations=())
-    return eg.biomech.read_table(path)
-
-
 def _result(options: argparse.Namespace, option: str) -> TimeSeries:
     """Read another command's result. An STO file gives no units, but its names tell them."""
     path = getattr(options, option)
-    table = _table(path)
+    table = trials.read_signals(path)
     if option in ("forces", "activations"):  # Both have the muscles' names.
         own = [name for name in table if not name.startswith(("reserve_", "residual_"))]
         table = table.select(own).rename({name: f"{name}_{option[:-1]}" for name in own})

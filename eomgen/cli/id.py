@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import eomgen as eg
 from eomgen.cli import batch, motions, trials
-from eomgen.cli.outputs import together, write_series
+from eomgen.cli.outputs import suffix, together, write_series
 from eomgen.errors import warn
 
 if TYPE_CHECKING:
@@ -32,8 +32,9 @@ def run(options: argparse.Namespace) -> int:
     from eomgen.codegen.c.prebuild import prebuilding
 
     found = batch.trials(options, "motion", ["loads"], ["output", "reactions", "power", "plot"])
+    motions.warn_of_axes(options, "reactions")
     with prebuilding():
-        model = trials.load_subject(options)
+        model = trials.load_subject(options, "trial")
         return batch.run_each(found, lambda trial: _solve(model, trial))
 
 
@@ -61,7 +62,7 @@ def _solve(model: Model, options: argparse.Namespace) -> None:
         print(f"{name:{width}}{low:10.1f}{high:10.1f}  {forces.units[name]}")
     if options.loads is None:
         print("No external loads act. For a subject who stands on anything, give --loads.")
-    elif options.loads.lower().endswith(".c3d"):
+    elif suffix(options.loads) == ".c3d":
         print(*map(_contact_times, trial["loads"]), sep="\n")
         print("A leg's moments are wrong while it stands off the plates: see --start and --end.")
 

@@ -31,7 +31,7 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> int:
     from eomgen.codegen.c.prebuild import prebuilding
 
-    found = batch.trials(options, "markers", ["setup"], ["output", "errors"])
+    found = batch.trials(options, "markers", written=["output", "errors"], shared=["setup"])
     with prebuilding():
         if options.setup is not None and batch.NAME not in options.setup:
             start, end = eg.biomech.read_ik_setup(options.setup).t_span
@@ -41,7 +41,7 @@ def run(options: argparse.Namespace) -> int:
                     f"The setup's time range, {start:g} to {end:g} s, holds for every trial. "
                     "For whole trials, add --start=-inf --end=inf."
                 )
-        model = trials.load_subject(options, forces=False)
+        model = trials.load_subject(options, "kinematics")
         return batch.run_each(found, lambda trial: _solve(model, trial))
 
 

@@ -53,11 +53,12 @@ def run(options: argparse.Namespace) -> int:
 
     if options.calibration is None and (options.heading or options.pose):
         raise ArgumentError("--heading and --pose are for --calibration. Add that.")
+    found = batch.trials(
+        options, "orientations", written=["output", "errors"], shared=["calibration", "pose"]
+    )
     own = batch.NAME in (options.calibration or "") + (options.pose or "")
-    read = [x for x in ("calibration", "pose") if batch.NAME in (getattr(options, x) or "")]
-    found = batch.trials(options, "orientations", read, ["output", "errors"])
     with prebuilding():
-        model = load_model(options, forces=False)
+        model = load_model(options, "kinematics")
         shared = _placement(model, options) if options.calibration and not own else None
         return batch.run_each(found, lambda trial: _solve(model, shared, trial))
 

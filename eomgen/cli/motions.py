@@ -10,7 +10,7 @@ import eomgen as eg
 from eomgen.cli import batch
 from eomgen.cli.outputs import suffix
 from eomgen.cli.trials import add_subject, lab_rotation, read_recording, t_span
-from eomgen.errors import ArgumentError, FileError
+from eomgen.errors import ArgumentError, FileError, warn
 
 if TYPE_CHECKING:
     from eomgen.biomech.data.plates import ForcePlate
@@ -47,12 +47,16 @@ def add_loads(parser: argparse.ArgumentParser) -> None:
 
 def add_filter(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("filter").add_argument
-    add(
-        "--cutoff", type=float, metavar="HZ", help="for motion and loads alike (default: no filter)"
-    )
+    text = "for motion and loads alike (default: no filter)"
+    add("--cutoff", type=float, metavar="HZ", help=text)
     add("--order", type=int, default=2, help="of each of the Butterworth filter's two passes")
     text = "opensim follows OpenSim's recipe, which leaves the loads unfiltered"
     add("--filter", choices=("butterworth", "opensim"), default="butterworth", help=text)
+
+
+def warn_of_axes(options: argparse.Namespace, table: str) -> None:
+    if options.axes != "ground" and getattr(options, table) is None:
+        warn(f"--axes is for --{table}, and without that is not used.")
 
 
 def load_trial(options: argparse.Namespace, model: Model) -> dict[str, Any]:
@@ -69,7 +73,7 @@ def load_trial(options: argparse.Namespace, model: Model) -> dict[str, Any]:
 
 
 def read_loads(options: argparse.Namespace, model: Model, motion: TimeSeries) -> list[ExternalLoad]:
-    if suffix(options.loads or "") == ".c3d":
+    if suffix(options.loads) == ".c3d":
         plates = plates_of(read_recording(options.loads, model, options), options)
         return eg.biomech.ground_reactions(plates, *feet_markers(options.feet, model, motion))
     if options.feet or options.zero:
@@ -107,7 +111,8 @@ def feet_markers(
     for body in foot_bodies(model, names):
         own = [m for m in model.parts_of(eg.Marker) if m.frame.body is body and m.placed]
         if not own:
-            model.add(*(own := [_center(body)]))
+            own = [_center(body)]
+            model.add(*own)
         feet[body.name] = [marker.label for marker in own]
     labels = [label for own_labels in feet.values() for label in own_labels]
     return eg.biomech.marker_positions(model, motion, labels), feet

@@ -42,8 +42,9 @@ def run(options: argparse.Namespace) -> int:
 
     written = "output", "forces", "contact", "metabolic_rates", "plot"
     found = batch.trials(options, "motion", ["loads"], written)
+    motions.warn_of_axes(options, "contact")
     with prebuilding(vectors=True):
-        model = trials.load_subject(options, muscles=True)
+        model = trials.load_subject(options, "trial", muscles=True)
         return batch.run_each(found, lambda trial: _solve(model, trial))
 
 
@@ -81,11 +82,9 @@ def _with_total(rates: TimeSeries) -> TimeSeries:
 def _print_metabolic_rate(rates: TimeSeries, model: Model) -> None:
     import numpy as np
 
-    from eomgen.biomech.kinematics.skeleton import nominal_value
-
     total = rates.stack().sum(axis=1)
     if np.isfinite(total).any():
-        mean, mass = np.nanmean(total), sum(nominal_value(model, x.mass) for x in model.bodies)
+        mean, mass = np.nanmean(total), trials.total_mass(model)
         relative = f", or {mean / mass:.2f} W/kg of the model's {mass:.3g} kg" if mass else ""
         print(f"Mean metabolic rate of the muscles, without the basal: {mean:.1f} W{relative}.")
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -16,9 +16,9 @@ if TYPE_CHECKING:
     from eomgen.formats.series import TimeSeries
 
 
-def check_outputs(paths: Mapping[str, str | None], *sources: str) -> None:
+def check_outputs(paths: Mapping[str, str | None], *sources: str | None) -> None:
     """Raise unless each path, keyed by its option, can be written and is no other's file."""
-    taken = {os.path.realpath(x): "the input" for x in sources if os.path.isfile(x)}
+    taken = {os.path.realpath(x): "the input" for x in sources if x and os.path.isfile(x)}
     for option, given in paths.items():
         if given is None:
             continue
@@ -45,24 +45,27 @@ def together(paths: Mapping[str, str | None]) -> Iterator[dict[str, Path]]:
         yield {k: stack.enter_context(replacing(x)) for k, x in paths.items() if x is not None}
 
 
-def check_suffixes(paths: Mapping[str, str | None]) -> None:
-    """Raise unless each option for a plot names a picture, and each other a table."""
+def check_suffixes(
+    paths: Mapping[str, str | None], tables: Sequence[str] = (".mot", ".sto", ".csv")
+) -> None:
+    """Raise unless each option for a plot names a picture, and each other one of the `tables`."""
     for option, path in paths.items():
         if path is not None and option.endswith("plot"):
             from eomgen.display.figures import check_picture
 
             check_picture(path)
-        elif suffix(path or "") not in (".mot", ".sto", ".csv", ""):
-            raise FileError(f"{option} cannot write {path!r}. End its name in .mot, .sto or .csv.")
+        elif suffix(path) not in (*tables, ""):
+            choices = " or ".join(filter(None, (", ".join(tables[:-1]), tables[-1])))
+            raise FileError(f"{option} cannot write {path!r}. End its name in {choices}.")
 
 
 def write_series(path: Path, series: TimeSeries, degrees: bool = False) -> None:
     """Write a CSV file, in SI units, or else one for OpenSim."""
-    if path.suffix.lower() == ".csv":
+    if suffix(path) == ".csv":
         eg.biomech.write_csv(series, path)
     else:
         eg.biomech.write_mot(series, path, degrees=degrees)
 
 
-def suffix(path: str) -> str:
-    return Path(path).suffix.lower()
+def suffix(path: str | Path | None) -> str:
+    return Path(path or "").suffix.lower()

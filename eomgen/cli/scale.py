@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import argparse
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import eomgen as eg
 from eomgen.cli import trials
 from eomgen.cli.outputs import check_outputs, suffix
-from eomgen.cli.renaming import add_rename
 from eomgen.errors import ArgumentError, FileError, listed, warn
 
 if TYPE_CHECKING:
@@ -30,18 +30,14 @@ def arguments(parser: argparse.ArgumentParser) -> None:
     add("--landmarks", nargs="+", metavar="LABEL", help=text)
     add("--skip-unsupported", action="store_true", help="pass over constraints that cannot be read")
     group = parser.add_argument_group("the static trial")
-    add = group.add_argument
-    add("--up", choices=trials.AXES, help="its vertical (C3D: that of its plates, or z)")
-    add("--forward", choices=trials.AXES, help="its axis that becomes x, as --forward=-x")
-    add("--units", metavar="UNIT", help="the markers' unit, where a table or C3D file lacks it")
-    add("--start", type=float, metavar="S", help="the first time to use")
-    add("--end", type=float, metavar="S", help="the last time to use")
-    add_rename(group)
+    trials.add_laboratory(group)
+    group.add_argument("--start", type=float, metavar="S", help="the first time to use")
+    group.add_argument("--end", type=float, metavar="S", help="the last time to use")
 
 
 def run(options: argparse.Namespace) -> None:
     from eomgen.biomech.kinematics.saving import write_osim
-    from eomgen.biomech.kinematics.skeleton import match_names, nominal_value
+    from eomgen.biomech.kinematics.skeleton import match_names
     from eomgen.formats.opensim.osim import read_model
     from eomgen.formats.opensim.source import OsimSource
     from eomgen.formats.xml import read_bytes
@@ -53,7 +49,7 @@ def run(options: argparse.Namespace) -> None:
         raise ArgumentError("There is nothing to scale by. Give STATIC, --setup or --mass.")
     setup = None if options.setup is None else _read_setup(options)
     given = options.model, options.static, options.setup, options.markers
-    check_outputs({"-o": options.output}, *filter(None, given))
+    check_outputs({"-o": options.output}, *given)
 
     unsupported = "skip" if options.skip_unsupported else "raise"
     source = OsimSource(options.model, read_bytes(options.model), unsupported=unsupported)
@@ -71,13 +67,10 @@ def run(options: argparse.Namespace) -> None:
     matched = match_names((m.label for m in scaling.model.parts_of(eg.Marker)), static or ())
     if others := [name for name in static or () if name not in matched.values()]:
         print(f"The model has no markers named {listed(others, len(others))}.")
-    mass = sum(nominal_value(scaling.model, body.mass) for body in scaling.model.bodies)
-    print(f"Wrote {options.output}, of {mass:.1f} kg.")
+    print(f"Wrote {options.output}, of {trials.total_mass(scaling.model):.1f} kg.")
 
 
 def _read_setup(options: argparse.Namespace) -> ScaleSetup:
-    from dataclasses import replace
-
     setup = eg.biomech.read_scale_setup(options.setup)
     placer = setup.placer
     if placer:

@@ -20,6 +20,7 @@ from eomgen.cli.source import (
 from eomgen.errors import ArgumentError, LimitError, did_you_mean
 
 if TYPE_CHECKING:
+    from eomgen.model.layout import Layout
     from eomgen.simulation.trajectory import Trajectory
 
 DURATION = 5.0
@@ -82,20 +83,17 @@ def _simulate(options: argparse.Namespace) -> Trajectory:
 
     model = load_model(options, geometry=options.gif is not None)
     dynamics = eg.compile(model, assigned(options.set), options.backend)
+    layout = as_compiled(dynamics).layout
     outputs = {"energy": eg.measure.energy()} if options.energy else {}
-    definitions = [x.name for x in as_compiled(dynamics).layout.definitions]
-    known = [*dynamics.state_names, *dynamics.input_names, *outputs, *definitions]
-    for name in options.names or ():
-        if name not in known:
+    if not dynamics.state_names:
+        if not layout.driven:
             raise ArgumentError(
-                f"--names: {name!r} is no state or input.{did_you_mean(name, known)}"
+                f"{dynamics.equations.name!r} has no coordinates, so nothing moves. "
+                "For its reactions, run `eomgen derive` with --format text."
             )
-    if not dynamics.state_names and not as_compiled(dynamics).layout.driven:
-        raise ArgumentError(
-            f"{dynamics.equations.name!r} has no coordinates, so nothing moves. "
-            "For its reactions, run `eomgen derive` with --format text."
-        )
-    dt = options.dt or (CONTACT_STEP if as_compiled(dynamics).layout.forces else None)
+        outputs = {q.name: q for q in layout.driven} | outputs  # There is nothing else to show.
+    _check_names(options.names or [], layout, [*dynamics.state_names, *outputs])
+    dt = options.dt or (CONTACT_STEP if layout.forces else None)
     return eg.simulate(
         dynamics,
         (0, options.duration),
@@ -121,6 +119,18 @@ def _check(options: argparse.Namespace, paths: dict[str, str | None]) -> None:
         for path, check in ((options.plot, check_picture), (options.gif, check_animation)):
             if path is not None:
                 check(path)
+
+
+def _check_names(names: list[str], layout: Layout, columns: list[str]) -> None:
+    """Refuse before the run what its trajectory would refuse after it."""
+    from eomgen.model.values import names_of
+
+    contacts = [x for x in layout.loads if isinstance(x, eg.Contact | eg.Limit | eg.Friction)]
+    known = names_of([*columns, *layout.inputs, *layout.joint_of, *layout.definitions, *contacts])
+    for name in names:
+        if name not in known:
+            hint = did_you_mean(name, dict.fromkeys(known))
+            raise ArgumentError(f"--names: {name!r} is no state, input or contact.{hint}")
 
 
 def _positive(text: str) -> float:

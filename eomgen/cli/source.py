@@ -11,9 +11,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import eomgen as eg
+from eomgen.cli.outputs import suffix
 from eomgen.errors import ArgumentError, EomgenError, FileError, did_you_mean
 
 if TYPE_CHECKING:
+    from eomgen.formats.opensim.components import Purpose
     from eomgen.model.model import Model
 
 _ROBOT_FLAGS = "symbolic", "inertial", "limits", "xacro_arg"
@@ -93,13 +95,17 @@ def _word(text: str) -> tuple[str, str]:
 
 
 def load_model(
-    options: argparse.Namespace, muscles: bool = False, forces: bool = True, geometry: bool = False
+    options: argparse.Namespace,
+    purpose: Purpose = "simulation",
+    *,
+    muscles: bool = False,
+    geometry: bool = False,
 ) -> Model:
-    """Load MODEL. Without `forces`, an .osim file's are not read, and so cannot be refused."""
+    """Load MODEL. What cannot affect the `purpose` is not read from an .osim file, nor refused."""
     path = Path(options.model)
-    suffix, kind = path.suffix.lower(), _format(path)
+    kind = _format(path)
     for flag in dict.fromkeys(flag for flags in _FLAGS.values() for flag in flags):
-        applies = flag in _FLAGS.get(kind, ()) and (flag != "xacro_arg" or suffix == ".xacro")
+        applies = flag in _FLAGS.get(kind, ()) and (flag != "xacro_arg" or suffix(path) == ".xacro")
         if getattr(options, flag) and not applies:
             flag = flag.replace("_", "-")
             raise FileError(f"--{flag} does not apply to {options.model!r}. Leave it out.")
@@ -108,8 +114,8 @@ def load_model(
     if kind in ("urdf", "mjcf"):
         return _from_robot(options, kind, geometry)
     if kind == "osim":
-        return _from_osim(options, muscles, forces, geometry)
-    if suffix == ".py":
+        return _from_osim(options, purpose, muscles, geometry)
+    if kind == "py":
         return _from_script(path)
     if options.model not in eg.models.names():
         raise FileError(
@@ -124,8 +130,8 @@ def _format(path: Path) -> str:
     """Return a file's format, by its suffix or, where that leaves it open, by its root element."""
     from eomgen.formats.xml import fault, read_xml
 
-    if (suffix := path.suffix.lower()) not in (".xml", ".xacro"):
-        return suffix[1:]
+    if suffix(path) not in (".xml", ".xacro"):
+        return suffix(path)[1:]
     root, formats = read_xml(path), {"mujoco": "mjcf", "robot": "urdf", "OpenSimDocument": "osim"}
     if root.tag not in formats:
         raise fault(root, f"this is <{root.tag}>, and a model starts with <mujoco> or <robot>.")
@@ -144,7 +150,9 @@ def _from_robot(options: argparse.Namespace, kind: str, geometry: bool) -> Model
     return eg.load_urdf(options.model, floating=options.floating, **shared)
 
 
-def _from_osim(options: argparse.Namespace, muscles: bool, forces: bool, geometry: bool) -> Model:
+def _from_osim(
+    options: argparse.Namespace, purpose: Purpose, muscles: bool, geometry: bool
+) -> Model:
     from eomgen.formats.geometry import mesh_folders
     from eomgen.formats.opensim.osim import read_model
     from eomgen.formats.opensim.source import OsimSource
@@ -159,10 +167,7 @@ def _from_osim(options: argparse.Namespace, muscles: bool, forces: bool, geometr
         actuators=options.actuators,
         unsupported="skip" if options.skip_unsupported else "raise",
     )
-    if forces:
-        model = read_model(source, "trial" if hasattr(options, "motion") else "simulation")
-    else:
-        model = read_model(source, "kinematics")
+    model = read_model(source, purpose)
     if geometry:
         add_visuals(model, mesh_folders(options.geometry or True))
     return model

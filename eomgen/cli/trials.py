@@ -15,6 +15,7 @@ from eomgen.errors import ArgumentError, warn
 
 if TYPE_CHECKING:
     from eomgen.biomech.data.recording import Recording
+    from eomgen.formats.opensim.components import Purpose
     from eomgen.formats.series import Array, TimeSeries
     from eomgen.model.model import Model
 
@@ -28,11 +29,17 @@ def add_subject(parser: argparse.ArgumentParser) -> None:
     add = group.add_argument
     add("--static", metavar="MARKERS", help="scale the model, and place its markers, by this trial")
     add("--mass", type=float, metavar="KG", help="scale the model to this total mass")
+    add_laboratory(group)
+    add_span(parser)
+
+
+def add_laboratory(parser: argparse._ActionsContainer) -> None:
+    """Add the options that `read_markers` follows."""
+    add = parser.add_argument
     add("--up", choices=AXES, help="the laboratory's vertical (C3D: that of its plates, or z)")
     add("--forward", choices=AXES, help="the laboratory axis that becomes x, as --forward=-x")
     add("--units", metavar="UNIT", help="the markers' unit, where a table or C3D file lacks it")
-    add_rename(group)
-    add_span(parser)
+    add_rename(parser)
 
 
 def add_span(parser: argparse.ArgumentParser) -> None:
@@ -41,10 +48,10 @@ def add_span(parser: argparse.ArgumentParser) -> None:
 
 
 def load_subject(
-    options: argparse.Namespace, muscles: bool = False, forces: bool = True, geometry: bool = False
+    options: argparse.Namespace, purpose: Purpose, *, muscles: bool = False, geometry: bool = False
 ) -> Model:
     _warn_of_unused(options)
-    model = load_model(options, muscles, forces, geometry)
+    model = load_model(options, purpose, muscles=muscles, geometry=geometry)
     if options.static is None and options.mass is None:
         return model
     static = None if options.static is None else read_markers(options.static, model, options)
@@ -61,9 +68,12 @@ def _warn_of_unused(options: argparse.Namespace) -> None:
         warn("--units is for markers in a table or a C3D file. There are none, so it is not used.")
     if (options.up or options.forward) and not suffixes:
         warn("--up and --forward turn markers and loads. There are none, so they are not used.")
-    table = "reactions" if hasattr(options, "reactions") else "contact"
-    if getattr(options, "axes", "ground") != "ground" and getattr(options, table) is None:
-        warn(f"--axes is for --{table}, and without that is not used.")
+
+
+def total_mass(model: Model) -> float:
+    from eomgen.biomech.kinematics.skeleton import nominal_value
+
+    return sum(nominal_value(model, body.mass) for body in model.bodies)
 
 
 def t_span(
@@ -74,6 +84,13 @@ def t_span(
         start if options.start is None else options.start,
         end if options.end is None else options.end,
     )
+
+
+def read_signals(path: str) -> TimeSeries:
+    """Read a table that holds no angles, such as another command's forces."""
+    if suffix(path) in (".mot", ".sto"):
+        return eg.biomech.read_mot(path, rotations=())
+    return eg.biomech.read_table(path)
 
 
 def read_markers(path: str, model: Model, options: argparse.Namespace) -> TimeSeries:

@@ -9,7 +9,7 @@ import eomgen as eg
 from eomgen.cli import motions, trials
 from eomgen.cli.outputs import check_outputs, suffix
 from eomgen.cli.source import add_assignments, add_geometry, assigned
-from eomgen.errors import ArgumentError
+from eomgen.errors import ArgumentError, warn
 
 if TYPE_CHECKING:
     from eomgen.formats.series import TimeSeries
@@ -41,13 +41,13 @@ def run(options: argparse.Namespace) -> None:
     from eomgen.display.figures import check_animation
 
     given = options.model, options.motion, options.loads, options.activations, *options.markers
-    check_outputs({"-o": options.output}, *filter(None, (*given, options.static)))
+    check_outputs({"-o": options.output}, *given, options.static)
     check_animation(options.output)
-    if options.motion is None and (options.loads or options.activations or options.markers):
-        raise ArgumentError("--loads, --markers and --activations go with a motion. Give MOTION.")
+    if options.motion is None:
+        _check_standing(options)
     options.skip_unsupported = suffix(options.model) == ".osim"  # Nothing here is computed.
-    model = trials.load_subject(options, muscles=True, geometry=True)
-    _overrule(model.values, assigned(options.set))
+    model = trials.load_subject(options, "trial", muscles=True, geometry=True)
+    _overrule(model.values, _values(options, model))
     _overrule(model.initial, assigned(options.initial))
     motion, shown = None, dict[str, Any]()
     if options.motion is not None:
@@ -56,11 +56,31 @@ def run(options: argparse.Namespace) -> None:
     for path in options.markers:
         shown["markers"] = trials.read_markers(path, model, options)
     if options.activations is not None:
-        shown["activations"] = _read_table(options.activations)
+        shown["activations"] = trials.read_signals(options.activations)
     camera = {"view": _view(options.view), "follow": options.follow}
     eg.animate(
         motion, options.output, model, speed=options.speed, fps=options.fps, **camera, **shown
     )
+
+
+def _check_standing(options: argparse.Namespace) -> None:
+    if options.loads or options.activations or options.markers:
+        raise ArgumentError("--loads, --markers and --activations go with a motion. Give MOTION.")
+    given = options.start, options.end, options.degrees, options.feet, options.zero
+    if any(x is not None for x in given):
+        warn("Without MOTION, --start, --end, --degrees, --radians, --feet and --zero are unused.")
+
+
+def _values(options: argparse.Namespace, model: Model) -> dict[str, float]:
+    """Check the names in --set, since a model's `values` may hold any."""
+    from eomgen.model.layout import Layout
+    from eomgen.model.values import checked_by_name, names_of
+
+    if not options.set:
+        return {}
+    layout = Layout(model)
+    known = names_of([*layout.parameters, *layout.undefined, *model.values])
+    return checked_by_name(assigned(options.set), known, "parameter")
 
 
 def _overrule(entries: dict[Any, Any], values: dict[str, float]) -> None:
@@ -79,12 +99,6 @@ def _read_motion(options: argparse.Namespace, model: Model) -> TimeSeries:
         table = eg.biomech.read_table(options.motion)
         degrees = False if all(name in table for name in Layout(model).space.names) else None
     return eg.biomech.read_coordinates(options.motion, model, degrees=degrees)
-
-
-def _read_table(path: str) -> TimeSeries:
-    if suffix(path) in (".mot", ".sto"):
-        return eg.biomech.read_mot(path, degrees=False)
-    return eg.biomech.read_table(path)
 
 
 def _view(words: list[str] | None) -> Any:

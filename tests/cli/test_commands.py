@@ -197,3 +197,32 @@ def test_a_late_failure_leaves_every_output_as_it_was(monkeypatch):
     before = set(Path().iterdir())
     assert eomgen("simulate spring.py --backend numpy --csv old.csv --plot out.png") == 130
     assert (Path("old.csv").read_text(), set(Path().iterdir())) == ("old", before)
+
+
+CRANK = """
+import eomgen as eg
+
+model = eg.Model("crank")
+hinge = eg.Revolute("a", eg.ground, eg.Body("crank", 1, (1, 0, 0)), axis="z")
+model.add(hinge, eg.Prescribed("motor", hinge, 3 * eg.t))
+"""
+
+
+@pytest.mark.slow
+def test_a_motion_that_is_all_prescribed_is_written_plotted_and_viewed():
+    Path("crank.py").write_text(CRANK)
+    assert not eomgen("simulate crank.py --duration 1 --every 0.5 --csv a.csv --plot a.png")
+    assert_allclose(table("a.csv")["a"], [0, 1.5, 3])
+    assert not eomgen("view crank.py a.csv -o a.gif --fps 2")
+    with Image.open("a.gif") as gif:
+        assert gif.n_frames == 3
+
+
+@pytest.mark.slow
+def test_names_may_be_those_of_contacts_and_prescribed_coordinates():
+    Path("two.py").write_text(
+        CRANK + 'model.add(eg.Prismatic("x", eg.ground, eg.Body("b", 1), axis="x"))'
+    )
+    assert not eomgen("simulate two.py --duration 0.1 --plot a.png --names a x")
+    (contact,) = eg.models.load("bouncing_ball").parts_of(eg.Contact)
+    assert not eomgen(f"simulate bouncing_ball --duration 0.1 --plot a.png --names {contact.name}")
