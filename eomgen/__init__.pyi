@@ -36,7 +36,7 @@ from .errors import UnknownNameError as UnknownNameError
 from .formats.mesh import mass_properties as mass_properties
 from .formats.mjcf.mjcf import load_mjcf as load_mjcf
 from .formats.opensim.osim import load_osim as load_osim
-from .formats.urdf import load_urdf as load_urdf
+from .formats.urdf.urdf import load_urdf as load_urdf
 from .model.beams import Beam as Beam
 from .model.bodies import Body as Body
 from .model.bodies import ground as ground

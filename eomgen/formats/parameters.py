@@ -1,4 +1,4 @@
-"""A robot file's numbers as parameters, as the readers' `symbolic` asks."""
+"""A file's numbers as parameters, as the readers' `symbolic` asks."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any, Literal
@@ -6,6 +6,7 @@ from typing import Any, Literal
 import sympy as sp
 
 from eomgen.errors import ArgumentError
+from eomgen.formats.reading import symmetric
 from eomgen.numerics.arguments import check_flags
 from eomgen.spatial.vectors import Matrix
 
@@ -38,18 +39,18 @@ class Parameters:
             {k: self._named(f"{body}_i{k}", upper.get(k, 0), self._all_inertial) for k in PAIRS}
         )
 
-    def offset(self, stem: str, position: Iterable[float]) -> list[sp.Expr]:
-        return self._vector(stem, position, False)
+    def scalar(self, name: str, value: float) -> sp.Expr:
+        return self._named(name, value, False)
 
-    def _vector(self, stem: str, position: Iterable[float], always: bool) -> list[sp.Expr]:
-        return [self._named(f"{stem}_{a}", x, always) for a, x in zip("xyz", position, strict=True)]
+    def vector(self, stem: str, values: Iterable[float]) -> list[sp.Expr]:
+        return self._vector(stem, values, False)
+
+    def _vector(self, stem: str, values: Iterable[float], always: bool) -> list[sp.Expr]:
+        return [self._named(f"{stem}_{a}", x, always) for a, x in zip("xyz", values, strict=True)]
 
     def _named(self, name: str, value: float, always: bool) -> sp.Expr:
         if not always and not (self._nonzero and value):
             return value
-        self.values[name] = value
+        while self.values.setdefault(name, value) != value:
+            name += "_"
         return sp.Symbol(name, real=True)
-
-
-def symmetric(upper: Mapping[str, sp.Expr]) -> Matrix:
-    return Matrix.of(upper.get(min(a + b, b + a), 0) for a in "xyz" for b in "xyz")

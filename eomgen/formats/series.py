@@ -6,17 +6,16 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from eomgen.errors import ArgumentError, UnknownNameError, did_you_mean, import_extra, listed, warn
 from eomgen.formats.units import to_si
 from eomgen.numerics.arguments import bare, has_unit, mapping, number, texts
+from eomgen.numerics.arrays import Array as Array
 from eomgen.numerics.labels import by_label
 
 if TYPE_CHECKING:
     import pandas
-
-Array = NDArray[np.float64]
 
 SAME_TIME = 1e-9  # Seconds: times closer than this differ by rounding alone.
 # Where results and recordings keep a TimeSeries.

@@ -10,8 +10,9 @@ from eomgen.errors import FileError, listed, warn
 from eomgen.files import PathLike
 from eomgen.formats.lab.c3d_plates import PlateReading, read_plates
 from eomgen.formats.lab.c3d_storage import C3DFile, as_written
-from eomgen.formats.series import Array, TimeSeries
+from eomgen.formats.series import TimeSeries
 from eomgen.formats.units import to_si
+from eomgen.numerics.arrays import Array
 
 # Points that are not positions: the parameter that lists them, and their usual unit.
 _COMPUTED = {

@@ -10,7 +10,7 @@ import numpy as np
 
 from eomgen.errors import warn
 from eomgen.formats.lab.c3d_storage import C3DFile
-from eomgen.formats.series import Array
+from eomgen.numerics.arrays import Array
 
 _WRENCH = ("N", "N", "N", "N*m", "N*m", "N*m")
 _QUADRANTS = np.array([[1, 1, 0], [-1, 1, 0], [-1, -1, 0], [1, -1, 0]])  # Of corners and sensors.

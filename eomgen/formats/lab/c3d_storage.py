@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 
 from eomgen.errors import FileError, listed, warn
 from eomgen.files import PathLike, file_name
-from eomgen.formats.series import Array
 from eomgen.formats.xml import read_bytes
+from eomgen.numerics.arrays import Array
 
 _BLOCK = 512  # Bytes.
 _MOST = 0xFFFF  # What 16 bits can count.

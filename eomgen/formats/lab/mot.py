@@ -10,9 +10,10 @@ import numpy as np
 from eomgen.errors import ArgumentError, listed, warn
 from eomgen.files import PathLike, file_name
 from eomgen.formats.lab.text import Line, TextFile, check_labels, without_copies, write_rows
-from eomgen.formats.series import Array, TimeSeries, in_si
+from eomgen.formats.series import TimeSeries, in_si
 from eomgen.formats.units import ANGULAR, to_si
 from eomgen.numerics.arguments import check_flags, texts
+from eomgen.numerics.arrays import Array
 
 _NOT_ANGLE = re.compile(
     r"force|torque|moment|power|activation|excitation|length|translation|emg|grf|residual|reserve"

@@ -13,7 +13,7 @@ import numpy as np
 
 from eomgen.errors import ArgumentError, FileError, listed, warn
 from eomgen.files import PathLike, file_name, replacing
-from eomgen.formats.series import Array
+from eomgen.numerics.arrays import Array
 
 _NUMBER = re.compile(r"[-+−]?(\d+([.,]\d+|\.)?|[.,]\d+)([eE][-+−]?\d+)?")
 _GAP = re.compile(r"|[-+]?nan(\(ind\))?|#?n/?a|null|none|-?1\.#(ind|qnan)0*", re.IGNORECASE)

@@ -17,8 +17,9 @@ from eomgen.formats.lab.text import (
     without_copies,
     write_rows,
 )
-from eomgen.formats.series import Array, TimeSeries, in_si
+from eomgen.formats.series import TimeSeries, in_si
 from eomgen.formats.units import to_si
+from eomgen.numerics.arrays import Array
 
 _JUMP = 0.1  # Metres: no marker goes this far in a frame to land exactly on the origin.
 

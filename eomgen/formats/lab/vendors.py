@@ -10,7 +10,7 @@ import numpy as np
 
 from eomgen.errors import did_you_mean, listed, warn
 from eomgen.formats.lab.text import Line, TextFile, is_number, is_rate, parse_number
-from eomgen.formats.series import Array
+from eomgen.numerics.arrays import Array
 
 _COMPONENT = re.compile(r"([A-Za-z]?)([XYZxyz])('*)")  # X, Fx, RX, or X' for a velocity.
 

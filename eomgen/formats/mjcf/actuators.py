@@ -8,12 +8,13 @@ import numpy as np
 import sympy as sp
 
 from eomgen.formats.mjcf.document import Document
-from eomgen.formats.mjcf.expressions import clipped, indices, number, numbers, where
+from eomgen.formats.mjcf.expressions import clipped, indices, numbers, where
 from eomgen.formats.mjcf.muscles import LEAST, MuscleCurves, activation_rate
 from eomgen.formats.mjcf.passive import actuated_lift
 from eomgen.formats.mjcf.tendons import Tendons
 from eomgen.formats.mjcf.transmissions import Transmission, transmission
 from eomgen.formats.mjcf.tree import Tree
+from eomgen.formats.reading import number
 from eomgen.model.drivers import Rate
 from eomgen.model.loads import Actuator
 from eomgen.model.symbols import Input, State

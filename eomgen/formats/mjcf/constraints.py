@@ -7,9 +7,10 @@ import numpy as np
 import sympy as sp
 
 from eomgen.formats.mjcf.document import Document
-from eomgen.formats.mjcf.expressions import indices, number, numbers, squared_angle
+from eomgen.formats.mjcf.expressions import indices, numbers, squared_angle
 from eomgen.formats.mjcf.tendons import Tendons
 from eomgen.formats.mjcf.tree import Tree
+from eomgen.formats.reading import number
 from eomgen.model.constraints import Constraint
 from eomgen.model.contact import Friction, Limit
 from eomgen.model.joint_types import Ball, Weld

@@ -1,13 +1,12 @@
 """A compiled file as it is being read: its names, its flags, and what is left out."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
-from eomgen.errors import listed
 from eomgen.formats.mjcf.parser import Compiled
+from eomgen.formats.reading import Omissions
 from eomgen.model.symbols import t
 
 
@@ -17,11 +16,11 @@ class Document:
     def __init__(self, compiled: Compiled) -> None:
         self.m, self._mujoco = compiled.m, compiled.mujoco
         self.taken = {t.name}  # MJCF has names for each kind, and a model has one set.
-        self._left_out: dict[str, list[str]] = defaultdict(list)
+        self.omissions = Omissions()
 
     def name(self, kind: str, i: int) -> str:
         """Return an element's name in the file, which may be empty."""
-        given = self._mujoco.mj_id2name(self.m, self._mujoco.mju_str2Type(kind.lower()), int(i))
+        given = self._mujoco.mj_id2name(self.m, self._mujoco.mju_str2Type(kind), int(i))
         return given if given and given.strip() else ""
 
     def label(self, kind: str, i: int) -> str:
@@ -54,16 +53,9 @@ class Document:
         return self.has_flag("constraint") and self.has_flag(constraint_flag)
 
     def leave_out(self, what: str, *owners: str) -> None:
-        self._left_out[what] += owners
+        self.omissions.add(what, *owners)
 
     def leave_out_of(self, what: str, kind: str, where: Iterable[Any]) -> None:
         """Note that `what` is left out of each element of a kind for which `where` is not zero."""
         if owners := [self.label(kind, i) for i, x in enumerate(where) if np.any(x)]:
             self.leave_out(what, *owners)
-
-    @property
-    def left_out(self) -> list[str]:
-        return [
-            f"{what} {listed(dict.fromkeys(owners))}" if owners else what
-            for what, owners in self._left_out.items()
-        ]

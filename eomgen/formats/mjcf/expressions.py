@@ -6,18 +6,13 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
+from eomgen.formats.reading import number
 from eomgen.model.coercion import SNAP, snapped
 from eomgen.numerics.arrays import Array
 from eomgen.spatial.rotations import from_quaternion
 from eomgen.spatial.vectors import Vector
 
 SMALL_TURN = 1e-6  # The tan² of half an angle, below which a series is exact to rounding.
-
-
-def number(value: Any) -> float:
-    """Return a Python number. A whole one is an int, which stays exact."""
-    x = float(value)
-    return int(x) if x.is_integer() and abs(x) < 1e6 else x
 
 
 def numbers(values: Iterable[Any]) -> list[float]:

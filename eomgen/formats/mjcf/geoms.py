@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from eomgen.formats.mjcf.document import Document
-from eomgen.formats.mjcf.expressions import number, numbers
+from eomgen.formats.mjcf.expressions import numbers
 from eomgen.formats.mjcf.tree import Tree
+from eomgen.formats.reading import number
 from eomgen.model import shapes
 from eomgen.model.bodies import Frame
 from eomgen.model.contact import Contact, can_collide

@@ -105,6 +105,5 @@ def load_mjcf(
     if geometry and source.missing:
         meshes = listed(dict.fromkeys(x.file for x in source.missing))
         warn(f"{file!r}: these meshes are not there, and are not drawn: {meshes}.")
-    if d.left_out:
-        warn(f"{file!r}: this may affect the dynamics, and is left out: {'; '.join(d.left_out)}.")
+    d.omissions.report(file)
     return model

@@ -8,9 +8,10 @@ import sympy as sp
 
 from eomgen import measure
 from eomgen.formats.mjcf.document import Document
-from eomgen.formats.mjcf.expressions import clipped, indices, number, numbers, squared_angle, where
+from eomgen.formats.mjcf.expressions import clipped, indices, numbers, squared_angle, where
 from eomgen.formats.mjcf.tendons import Tendons
 from eomgen.formats.mjcf.tree import Tree, reflected
+from eomgen.formats.reading import number
 from eomgen.model.bodies import ground
 from eomgen.model.joints import OneAxisJoint
 from eomgen.model.loads import Actuator, Damper, Force, Load, Potential, Spring, extent

@@ -5,8 +5,8 @@ from typing import Any
 import sympy as sp
 
 from eomgen.formats.mjcf.document import Document
-from eomgen.formats.mjcf.expressions import number
 from eomgen.formats.mjcf.tree import Tree
+from eomgen.formats.reading import number
 from eomgen.model.loads import extent
 from eomgen.model.paths import Path
 

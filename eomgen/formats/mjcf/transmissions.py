@@ -7,9 +7,10 @@ import sympy as sp
 
 from eomgen import measure
 from eomgen.formats.mjcf.document import Document
-from eomgen.formats.mjcf.expressions import number, numbers, where
+from eomgen.formats.mjcf.expressions import numbers, where
 from eomgen.formats.mjcf.tendons import Tendons
 from eomgen.formats.mjcf.tree import Tree
+from eomgen.formats.reading import number
 from eomgen.model.bodies import Frame
 from eomgen.model.joints import Joint, OneAxisJoint
 from eomgen.model.loads import Actuator, Force, Load, Torque, extent

@@ -7,8 +7,9 @@ import numpy as np
 import sympy as sp
 
 from eomgen.formats.mjcf.document import Document
-from eomgen.formats.mjcf.expressions import cleaned, exact, indices, number, numbers, rotation
+from eomgen.formats.mjcf.expressions import cleaned, exact, indices, numbers, rotation
 from eomgen.formats.parameters import PAIRS, Parameters
+from eomgen.formats.reading import number
 from eomgen.model.bodies import Body, Frame, ground
 from eomgen.model.joint_types import Ball, Free, Prismatic, Revolute, Weld
 from eomgen.model.joints import Joint
@@ -106,7 +107,7 @@ class Tree:
         if joints and self._kinds[joints[0]] == "free":  # Its coordinates hold the body's pose.
             yield Free(self._joint_names[joints[0]], ground, body, **self._armature(joints[0]))
             return
-        position = self._parameters.offset(f"{body.name}_pos", cleaned(m.body_pos[b]))
+        position = self._parameters.vector(f"{body.name}_pos", cleaned(m.body_pos[b]))
         base = self.bodies[m.body_parentid[b]].at(*position, exact(rotation(m.body_quat[b])))
         if not joints:
             yield Weld(d.claim(f"{body.name}_weld"), base, body)

@@ -13,18 +13,21 @@ import sympy as sp
 
 from eomgen.errors import EomgenWarning
 from eomgen.formats.opensim.comparing import Comparison, Contents, Key
-from eomgen.formats.opensim.document import (
+from eomgen.formats.opensim.editing import OsimEditor
+from eomgen.formats.opensim.joints import all_coordinates
+from eomgen.formats.opensim.muscles import SIZES
+from eomgen.formats.opensim.osim import read_model
+from eomgen.formats.opensim.properties import (
     connectee,
     element_name,
+    flag,
     items,
     kind,
     numbers_of,
+    text_of,
 )
-from eomgen.formats.opensim.editing import OsimEditor
-from eomgen.formats.opensim.joints import coordinates_of
-from eomgen.formats.opensim.osim import read_model
-from eomgen.formats.opensim.setup import flag, text_of
 from eomgen.formats.opensim.source import OsimSource
+from eomgen.formats.reading import unused_name
 from eomgen.model.bodies import Body, Frame, ground
 from eomgen.model.joints import Joint
 from eomgen.model.markers import Marker
@@ -34,16 +37,12 @@ from eomgen.model.paths import Path
 
 _INERTIA = {"xx": 0, "yy": 4, "zz": 8, "xy": 1, "xz": 2, "yz": 5}
 _MUSCLE = {
-    "max_force": "max_isometric_force",
-    "optimal_length": "optimal_fiber_length",
-    "slack_length": "tendon_slack_length",
-    "pennation": "pennation_angle_at_optimal",
+    **{name: tag for name, (tag, _) in SIZES.items()},
     "max_velocity": "max_contraction_velocity",
     "activation_time": "activation_time_constant",
     "deactivation_time": "deactivation_time_constant",
     "min_activation": "minimum_activation",
 }
-_MARKER_SOCKETS = "parent_frame", "body", "reference_frame"
 
 
 @lru_cache(maxsize=4)
@@ -151,9 +150,7 @@ class _Writer:
         editor, document = self._editor, self._document
         position = self._ours.numbers(frame.position)
         angles = _angles(np.reshape(self._ours.numbers(frame.rotation), (3, 3)))
-        is_parent = (
-            document.frame(joint, "parent_frame", "parent_body").body.name == frame.body.name
-        )
+        is_parent = document.joint_frames(joint)[0].body.name == frame.body.name
         if document.is_version_3:
             editor.put(joint, "location" + "_in_parent" * is_parent, position)
             editor.put(joint, "orientation" + "_in_parent" * is_parent, angles)
@@ -166,9 +163,8 @@ class _Writer:
             for tag, value in values.items():
                 editor.put(offset, tag, value)
             return
-        name, taken = f"{frame.body.name}_offset", set(map(element_name, items(joint, "frames")))
-        while name in taken:
-            name += "_"
+        taken = set(map(element_name, items(joint, "frames")))
+        name = unused_name(f"{frame.body.name}_offset", taken)
         editor.add(joint, "frames", "PhysicalOffsetFrame", name, **values)
         editor.put(joint, f"socket_{socket}", escape(name))
 
@@ -177,10 +173,9 @@ class _Writer:
         points = items(next(sets, force), "objects")
         if not len(points) == len(new.points) == len(old.points):
             return
-        start = f"{self._document.paths[force]}/path/point"
         for point, ours, theirs in zip(points, new.frames, old.frames, strict=True):
             if kind(point) != "movingpathpoint" and self._differs(ours, theirs):
-                self._move(point, self._document.frame(point, *_MARKER_SOCKETS, path=start), ours)
+                self._move(point, self._document.point_frame(point, force), ours)
 
     def _move(self, point: Element, parent: Frame, place: Frame) -> None:
         position = np.array(self._ours.numbers(place.position))
@@ -217,7 +212,7 @@ class _Writer:
                 editor.add(document.root, "MarkerSet/objects", "Marker", label, **values)
                 continue
             if not self._comparison.is_same(key):
-                self._move(element, document.frame(element, *_MARKER_SOCKETS), marker.frame)
+                self._move(element, document.point_frame(element), marker.frame)
             if label in fixed and fixed[label] != flag(element, "fixed", False):
                 editor.put(element, "fixed", fixed[label])
         for element in elements.values():
@@ -227,8 +222,7 @@ class _Writer:
         put, ours, theirs = self._editor.put, self._ours, self._theirs
         before = theirs.start()
         start = {k: before.get(k, 0) if np.isnan(x) else x for k, x in ours.start().items()}
-        every = (q for joint in self._document.of_kind("joint") for q in coordinates_of(joint))
-        for element in every:
+        for element in all_coordinates(self._document):
             name = element_name(element)
             lock, bounds = ("lock", name), ("range", name)
             if self._is_changed(lock):

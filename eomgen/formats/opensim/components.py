@@ -6,9 +6,15 @@ from xml.etree.ElementTree import Element
 
 from eomgen.errors import FileError, listed, warn
 from eomgen.formats.opensim import actuators, constraints, contact, forces
-from eomgen.formats.opensim.document import OsimDocument, element_name, is_enabled, kind, title
+from eomgen.formats.opensim.document import OsimDocument
 from eomgen.formats.opensim.muscles import MuscleReader
 from eomgen.formats.opensim.paths import PathReader
+from eomgen.formats.opensim.properties import (
+    element_name,
+    is_enabled,
+    kind,
+    title,
+)
 from eomgen.formats.opensim.source import OsimSource
 from eomgen.formats.xml import fault, located_errors
 from eomgen.model.entries import Addable
@@ -86,14 +92,14 @@ class Components:
             named = [x for x in devices if source.muscles or "coordinate" not in kind(x)]
             if named:
                 what = "Unless actuators=True (--actuators), these actuators are left out"
-                self._paths.notes[what] += map(element_name, named)
+                self._document.notes[what] += map(element_name, named)
         if self._purpose == "simulation":
             self._add("controller")
 
     def report(self) -> None:
         if self._faults and self._source.unsupported == "raise":
             raise FileError("\n".join([*self._faults, _CURE]))
-        lines = [f"{what}: {listed(of, len(of))}." for what, of in self._paths.notes.items()]
+        lines = [f"{what}: {listed(of, len(of))}." for what, of in self._document.notes.items()]
         if self._faults:
             lines += ["These are left out, so the motion may differ from OpenSim's:", *self._faults]
         if lines:

@@ -7,9 +7,15 @@ import numpy as np
 import sympy as sp
 
 from eomgen import measure
-from eomgen.formats.opensim.document import OsimDocument, number_of, numbers_of, required, title
-from eomgen.formats.opensim.forces import positive
+from eomgen.formats.opensim.document import OsimDocument
 from eomgen.formats.opensim.functions import expression, function_in
+from eomgen.formats.opensim.properties import (
+    number_of,
+    numbers_of,
+    positive,
+    required,
+    title,
+)
 from eomgen.formats.xml import fault
 from eomgen.model import coercion
 from eomgen.model.bodies import Frame

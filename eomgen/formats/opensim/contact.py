@@ -8,16 +8,16 @@ from xml.etree.ElementTree import Element
 import sympy as sp
 
 from eomgen.errors import did_you_mean
-from eomgen.formats.opensim.document import (
-    OsimDocument,
+from eomgen.formats.opensim.document import OsimDocument
+from eomgen.formats.opensim.properties import (
     connectee,
     element_name,
     kind,
     number_of,
+    positive,
+    text_of,
     title,
 )
-from eomgen.formats.opensim.forces import positive
-from eomgen.formats.opensim.setup import text_of
 from eomgen.formats.xml import fault
 from eomgen.model.loads import Load
 from eomgen.model.shapes import Plane, Sphere

@@ -1,29 +1,50 @@
 """An OpenSim model file as components, frames and coordinates, alike in every file version."""
 
-import math
 import posixpath
 import re
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import reduce
 from pathlib import Path
 from xml.etree.ElementTree import Element
 
 import sympy as sp
 
 from eomgen.errors import did_you_mean
-from eomgen.formats.opensim.setup import child, flag, text_of
+from eomgen.formats.opensim.properties import (
+    child,
+    connectee,
+    items,
+    kind,
+    number_of,
+    numbers_of,
+    text_of,
+    title,
+)
+from eomgen.formats.opensim.properties import element_name as element_name
 from eomgen.formats.opensim.source import OsimSource
+from eomgen.formats.parameters import Parameters
+from eomgen.formats.reading import unused_name
 from eomgen.formats.xml import fault, parse_xml
 from eomgen.model.bodies import Body, Frame, ground
 from eomgen.model.coercion import rotation
 from eomgen.model.model import Model
 
 OLDEST = 20303  # OpenSim 2.4.
+_SETS = (
+    *("bodyset", "jointset", "constraintset", "forceset", "markerset", "controllerset"),
+    *("componentset", "frameset", "contactgeometryset"),
+)
+_OLD_SOCKET = re.compile(r"(?:socket|connector)_(\w+)_connectee_name")
+_OLD_TAGS = {f"{axis}attachment": f"{axis}_location" for axis in "xyz"}  # Of a moving point.
 
 
 class OsimDocument:
     """A file, and the `model` that is being built from it. Its readers fill in the dictionaries."""
 
     def __init__(self, source: OsimSource) -> None:
-        top, symbolic = parse_xml(source.content, source.path), source.symbolic
+        top = parse_xml(source.content, source.path)
         root = child(top, "Model")
         if root is None:
             raise fault(top, f"this holds <{next(iter(top), top).tag}>. Give an OpenSim model.")
@@ -34,11 +55,13 @@ class OsimDocument:
                 f"the file's version is {version!r}, and {OLDEST} onward are read. "
                 "Open it in OpenSim 4 and save it again.",
             )
-        self.root, self.is_version_3, self.symbolic = root, int(version) < 30500, symbolic
+        self.root, self.is_version_3 = root, int(version) < 30500
         modernise(root)
         _apply_defaults(root)
         self.model = Model(element_name(root) or Path(source.path).stem)
         self.model.source = source
+        self.parameters = Parameters(source.symbolic)
+        self.notes: dict[str, list[str]] = defaultdict(list)  # Warnings, with the parts affected.
         self.bodies: dict[str, Body] = {}
         self.coordinates: dict[str, sp.Expr] = {}
         self.ranges: dict[sp.Expr, tuple[float, ...]] = {}  # Of each coordinate, clamped or not.
@@ -46,6 +69,13 @@ class OsimDocument:
         self.owners: dict[Element, Element] = {}
         self._index(root, "/")
         self._by_path = {path: element for element, path in self.paths.items()}
+
+    @classmethod
+    def on_bodies(cls, source: OsimSource, bodies: Iterable[Body]) -> "OsimDocument":
+        """Open a file again, for frames that lie on these bodies and hold no parameters."""
+        document = cls(replace(source, symbolic=False))
+        document.bodies = {body.name: body for body in bodies}
+        return document
 
     def _index(self, owner: Element, path: str) -> None:
         """Walk the components: those in sets, in `components` and `frames`, and an old joint."""
@@ -94,10 +124,29 @@ class OsimDocument:
             cause = f"{title(element)} is attached to {text!r}, which is not in the model."
             raise fault(element, cause + did_you_mean(name, bodies))
         frame = bodies.get(name, ground).origin
-        for offset in reversed(offsets):
-            stem = f"{element_name(self.owners[offset])}_{element_name(offset)}"
-            frame = self.offset(frame, offset, "translation", "orientation", stem)
-        return frame
+        return reduce(self._offset_frame, reversed(offsets), frame)
+
+    def frame_of(self, element: Element) -> Frame:
+        """Return the frame that a body, the ground or a PhysicalOffsetFrame is."""
+        if kind(element) in ("body", "ground"):
+            return self.bodies.get(element_name(element), ground).origin
+        return self._offset_frame(self.frame(element, "parent"), element)
+
+    def _offset_frame(self, parent: Frame, element: Element) -> Frame:
+        stem = f"{element_name(self.owners[element])}_{element_name(element)}"
+        return self.offset(parent, element, "translation", "orientation", stem)
+
+    def joint_frames(self, joint: Element) -> tuple[Frame, Frame]:
+        """Return the frames that a joint names. In an old file, its child is the body it is in."""
+        parent, owner = self.frame(joint, "parent_frame", "parent_body"), self.owners[joint]
+        if kind(owner) == "body" and not text_of(joint, "socket_child_frame"):
+            return parent, self.frame_of(owner)
+        return parent, self.frame(joint, "child_frame", "child_body")
+
+    def point_frame(self, point: Element, force: Element | None = None) -> Frame:
+        """Return the frame in which a marker, or a point of a force's path, has its location."""
+        start = None if force is None else f"{self.paths[force]}/path/point"
+        return self.frame(point, "parent_frame", "body", "reference_frame", path=start)
 
     def find(self, text: str, start: str) -> Element | None:
         """Return the component at a path, which may be relative to `start`."""
@@ -111,7 +160,7 @@ class OsimDocument:
         if rounded:
             position, angles = self.rounded_as_opensim(position), self.rounded_as_opensim(angles)
         axes = rotation("xyz", *angles) if any(angles) else None
-        x, y, z = self.vector(stem, position)
+        x, y, z = self.parameters.vector(stem, position)
         return frame.at(x, y, z, axes)
 
     def station(self, element: Element, socket: str, location: str) -> Frame:
@@ -146,37 +195,16 @@ class OsimDocument:
             raise fault(element, cause + did_you_mean(name, self.coordinates))
         return self.coordinates[name]
 
-    def parameter(self, name: str, value: float) -> sp.Expr:
-        """Return the number or, in a symbolic model, a parameter with that nominal value."""
-        if not self.symbolic or not value:
-            return value
-        while self.model.values.setdefault(name, value) != value:
-            name += "_"
-        return sp.Symbol(name, real=True)
-
     def named_number(
         self, element: Element, tag: str, default: float | None = None, owner: Element | None = None
     ) -> sp.Expr:
         """Return a property, which in a symbolic model is the parameter `{owner}_{tag}`."""
         name = element_name(element if owner is None else owner)
-        return sp.sympify(self.parameter(f"{name}_{tag}", number_of(element, tag, default)))
-
-    def vector(self, stem: str, values: tuple[float, ...]) -> list[sp.Expr]:
-        return [self.parameter(f"{stem}_{axis}", x) for axis, x in zip("xyz", values, strict=True)]
+        return sp.sympify(self.parameters.scalar(f"{name}_{tag}", number_of(element, tag, default)))
 
     def unused(self, name: str, suffix: str = "_") -> str:
         """Return a name for a part. OpenSim lets things of different kinds share one."""
-        while name in self.model:
-            name += suffix
-        return name
-
-
-_SETS = (
-    *("bodyset", "jointset", "constraintset", "forceset", "markerset", "controllerset"),
-    *("componentset", "frameset", "contactgeometryset"),
-)
-_OLD_SOCKET = re.compile(r"(?:socket|connector)_(\w+)_connectee_name")
-_OLD_TAGS = {f"{axis}attachment": f"{axis}_location" for axis in "xyz"}  # Of a moving point.
+        return unused_name(name, self.model, suffix)
 
 
 def modernise(root: Element) -> None:
@@ -201,65 +229,3 @@ def _apply_defaults(root: Element) -> None:
             if kind(element) in defaults and ("name" in element.attrib or len(element)):
                 own = set(map(kind, element))
                 element.extend([x for x in defaults[kind(element)] if kind(x) not in own])
-
-
-def kind(element: Element) -> str:
-    return element.tag.casefold()
-
-
-def element_name(element: Element) -> str:
-    return element.get("name", "").strip()
-
-
-def title(element: Element) -> str:
-    return f"{element.tag} {element_name(element)!r}" if element_name(element) else element.tag
-
-
-def items(element: Element, *tags: str) -> list[Element]:
-    """Return what lies inside nested properties, or nothing if one is absent."""
-    for tag in tags:
-        if (inner := child(element, tag)) is None:
-            return []
-        element = inner
-    return list(element)
-
-
-def is_enabled(element: Element) -> bool:
-    switches = ("appliesForce", "isEnforced", "enabled")
-    return not flag(element, "isDisabled", False) and all(flag(element, s, True) for s in switches)
-
-
-def connectee(element: Element, *sockets: str) -> str:
-    """Return what the first of some sockets names, or the plain property of an old file."""
-    tags = [prefix + socket for prefix in ("socket_", "") for socket in sockets]
-    return required(element, next((tag for tag in tags if text_of(element, tag)), tags[0]))
-
-
-def required(element: Element, tag: str) -> str:
-    if not (text := text_of(element, tag)):
-        raise fault(element, f"{title(element)} has no <{tag}>. Add it.")
-    return text
-
-
-def numbers_of(
-    element: Element, tag: str, count: int | None, default: tuple[float, ...] | None = None
-) -> tuple[float, ...]:
-    """Return `count` finite numbers, or any number of them. Whole ones are ints, and stay exact."""
-    if default is not None and not text_of(element, tag):
-        return default
-    text = required(element, tag)
-    try:
-        values = [float(word) for word in text.strip("()").split()]
-    except ValueError:
-        values = []
-    if not values or len(values) != (count or len(values)) or not all(map(math.isfinite, values)):
-        wanted = "a finite number" if count == 1 else f"{count or 'only'} finite numbers"
-        raise fault(
-            next(x for x in element if kind(x) == tag.casefold()),
-            f"<{tag}> is {text[:60]!r}. Write {wanted}, with a point for decimals.",
-        )
-    return tuple(int(x) if x.is_integer() and abs(x) < 1e6 else x for x in values)
-
-
-def number_of(element: Element, tag: str, default: float | None = None) -> float:
-    return numbers_of(element, tag, 1, None if default is None else (default,))[0]

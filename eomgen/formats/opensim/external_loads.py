@@ -8,13 +8,22 @@ from xml.etree.ElementTree import Element, ElementTree, SubElement, indent
 import numpy as np
 from numpy.typing import ArrayLike
 
-from eomgen.errors import ArgumentError, FileError, did_you_mean, warn
+from eomgen.errors import ArgumentError, did_you_mean, warn
 from eomgen.files import PathLike, file_name, replacing
 from eomgen.formats.lab.mot import read_mot, write_mot
-from eomgen.formats.opensim.setup import flag, section, text_of
-from eomgen.formats.series import Array, TimeSeries
-from eomgen.formats.xml import place
+from eomgen.formats.opensim.properties import (
+    element_name,
+    file_of,
+    is_enabled,
+    items,
+    kind,
+    section,
+    text_of,
+)
+from eomgen.formats.series import TimeSeries
+from eomgen.formats.xml import fault
 from eomgen.numerics.arguments import numbers
+from eomgen.numerics.arrays import Array
 
 UNLOADED = 20.0  # Newtons: below this, a plate's centre of pressure is mostly noise.
 
@@ -148,24 +157,25 @@ def read_external_loads(path: PathLike) -> list[ExternalLoad]:
         One for each ExternalForce that is enabled.
     """
     root = section(path, "ExternalLoads")
-    forces = [element for group in root.findall("objects") for element in group]
+    forces = items(root, "objects")
     if not forces:
-        raise FileError(f"{place(root)}: there is no ExternalForce. Add one for each load.")
+        raise fault(root, "there is no ExternalForce. Add one for each load.")
     tables: dict[Path, TimeSeries] = {}
     loads = []
     for element in forces:
-        if element.tag.casefold() != "externalforce":
-            raise FileError(f"{place(element)}: <{element.tag}> is not read. Use ExternalForce.")
-        if flag(element, "isDisabled", False) or not flag(element, "appliesForce", True):
+        if kind(element) != "externalforce":
+            raise fault(element, f"<{element.tag}> is not read. Use ExternalForce.")
+        if not is_enabled(element):
             continue
         source = _data_file(root, "datafile", path) or _data_file(element, "data_source_name", path)
         if source is None:
-            raise FileError(f"{place(root)}: <datafile> is missing. Name the MOT file in it.")
+            raise fault(root, "<datafile> is missing. Name the MOT file in it.")
         if source not in tables:
             if not os.path.isfile(source):
-                raise FileError(
-                    f"{place(root)}: there is no data file {str(source)!r}. Correct <datafile>, "
-                    "or put the file beside this one."
+                raise fault(
+                    root,
+                    f"there is no data file {str(source)!r}. Correct <datafile>, "
+                    "or put the file beside this one.",
                 )
             tables[source] = read_mot(source, rotations=())
         loads.append(_load(element, tables[source], source))
@@ -181,25 +191,21 @@ def data_files(path: PathLike) -> list[Path]:
 
 def _data_file(element: Element, tag: str, path: PathLike) -> Path | None:
     """Find the file that a property names, in the two places where OpenSim looks."""
-    if not (text := text_of(element, tag)):
-        return None
-    written, folder = Path(text.replace("\\", "/")), Path(path).parent
-    # OpenSim's GUI saves absolute paths, which go stale when the folder is copied.
-    places = (folder / written, written, folder / written.name)
-    return next(filter(os.path.isfile, places), places[0])
+    return file_of(element, tag, path, Path())
 
 
 def _load(element: Element, table: TimeSeries, source: Path) -> ExternalLoad:
-    name, body = element.get("name", "").strip(), text_of(element, "applied_to_body")
+    name, body = element_name(element), text_of(element, "applied_to_body")
     vectors = {
         key: _vector(element, table, source, prefix)
         for key in ("force", "point", "torque")
         if (prefix := text_of(element, f"{key}_identifier"))
     }
     if not body or not vectors.keys() & {"force", "torque"}:
-        raise FileError(
-            f"{place(element)}: load {name!r} needs <applied_to_body>, "
-            "and a <force_identifier> or <torque_identifier>."
+        raise fault(
+            element,
+            f"load {name!r} needs <applied_to_body>, "
+            "and a <force_identifier> or <torque_identifier>.",
         )
     if {"force", "point"} <= vectors.keys():
         # Between contacts, a smoothed centre of pressure may go anywhere.
@@ -239,9 +245,10 @@ def _vector(element: Element, table: TimeSeries, source: Path, prefix: str) -> A
     axes = sorted((name for name in rest if rest[name] in ("x", "y", "z")), key=rest.__getitem__)
     names = axes if len(axes) == 3 else list(rest)
     if len(names) != 3:
-        raise FileError(
-            f"{place(element)}: {len(names)} columns of {str(source)!r} begin with {prefix!r}, "
-            f"where x, y and z are needed.{did_you_mean(prefix, (name[:-1] for name in table))}"
+        raise fault(
+            element,
+            f"{len(names)} columns of {str(source)!r} begin with {prefix!r}, "
+            f"where x, y and z are needed.{did_you_mean(prefix, (name[:-1] for name in table))}",
         )
     return table.stack(names)
 

@@ -6,18 +6,17 @@ from xml.etree.ElementTree import Element
 
 import sympy as sp
 
-from eomgen.formats.opensim.document import (
-    OsimDocument,
+from eomgen.formats.opensim.document import OsimDocument
+from eomgen.formats.opensim.formulas import formula
+from eomgen.formats.opensim.functions import curve_of, expression, function_in
+from eomgen.formats.opensim.properties import (
     connectee,
     element_name,
     kind,
     number_of,
     numbers_of,
-    title,
+    positive,
 )
-from eomgen.formats.opensim.formulas import formula
-from eomgen.formats.opensim.functions import curve_of, expression, function_in
-from eomgen.formats.xml import fault
 from eomgen.model.angles import angle_names
 from eomgen.model.loads import Actuator, Damper, Load, Spring, extent
 from eomgen.model.passive import Bushing, ElasticBand, Ligament, SoftLimit, ToeLigament, deflections
@@ -105,7 +104,7 @@ def bushing(document: OsimDocument, element: Element, name: str) -> Iterator[Loa
         threes = (
             (f"{element_name(element)}_{x}", numbers_of(element, x, 3, (0, 0, 0))) for x in tags
         )
-        return tuple(sp.sympify(x) for three in threes for x in document.vector(*three))
+        return tuple(sp.sympify(x) for three in threes for x in document.parameters.vector(*three))
 
     moves, laws = dict(zip(_DEFLECTIONS, deflections(a, b), strict=True)), []
     for move, x in moves.items():
@@ -116,9 +115,3 @@ def bushing(document: OsimDocument, element: Element, name: str) -> Iterator[Loa
         else:
             laws.append(expression(function, [x], f"{name}_{move}"))
     yield Bushing(name, a, b, six("stiffness"), six("damping"), tuple(laws))
-
-
-def positive(element: Element, tag: str, default: float | None = None) -> float:
-    if (value := number_of(element, tag, default)) <= 0:
-        raise fault(element, f"the <{tag}> of {title(element)} is {value}. Give one above 0.")
-    return value

@@ -6,16 +6,17 @@ from xml.etree.ElementTree import Element
 import sympy as sp
 
 from eomgen.errors import listed
-from eomgen.formats.opensim.document import (
-    OsimDocument,
+from eomgen.formats.opensim.document import OsimDocument
+from eomgen.formats.opensim.functions import expression, function_in
+from eomgen.formats.opensim.properties import (
     element_name,
+    flag,
     items,
     kind,
     numbers_of,
+    text_of,
     title,
 )
-from eomgen.formats.opensim.functions import expression, function_in
-from eomgen.formats.opensim.setup import flag, text_of
 from eomgen.formats.xml import fault, located_errors
 from eomgen.model import coercion
 from eomgen.model.bodies import Body, Frame, ground
@@ -49,6 +50,10 @@ def coordinates_of(joint: Element) -> list[Element]:
     return items(joint, "coordinates") or items(joint, "CoordinateSet", "objects")
 
 
+def all_coordinates(document: OsimDocument) -> list[Element]:
+    return [x for joint in document.of_kind("joint") for x in coordinates_of(joint)]
+
+
 def read_joints(document: OsimDocument) -> list[Joint]:
     """Return the joints in the file's order, and note their coordinates in the document."""
     ends = {element: _ends(document, element) for element in document.of_kind("joint")}
@@ -78,11 +83,7 @@ def _coordinate(document: OsimDocument, element: Element) -> sp.Expr:
 
 def _ends(document: OsimDocument, joint: Element) -> tuple[Frame, Frame]:
     """Return the frame that the joint's motion is written in, and the one that it moves."""
-    parent = document.frame(joint, "parent_frame", "parent_body")
-    if kind(owner := document.owners[joint]) == "body" and not text_of(joint, "socket_child_frame"):
-        child = document.bodies.get(element_name(owner), ground).origin
-    else:
-        child = document.frame(joint, "child_frame", "child_body")
+    parent, child = document.joint_frames(joint)
     stems = [f"{element_name(joint)}_{frame.body.name}_offset" for frame in (parent, child)]
     own = "" if document.is_version_3 else "_in_child"
     parent = document.offset(parent, joint, "location_in_parent", "orientation_in_parent", stems[0])

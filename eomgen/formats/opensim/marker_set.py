@@ -5,15 +5,23 @@ from typing import NamedTuple
 
 from eomgen.errors import ArgumentError, FileError, did_you_mean
 from eomgen.files import PathLike, file_name
-from eomgen.formats.opensim.document import element_name, items, kind, modernise, numbers_of, title
-from eomgen.formats.opensim.editing import OsimEditor
-from eomgen.formats.opensim.setup import flag, section, text_of
+from eomgen.formats.opensim.document import OsimDocument, modernise
+from eomgen.formats.opensim.properties import (
+    element_name,
+    flag,
+    items,
+    kind,
+    numbers_of,
+    section,
+    text_of,
+    title,
+)
 from eomgen.formats.opensim.source import OsimSource
+from eomgen.formats.reading import unused_name
 from eomgen.formats.xml import fault
 from eomgen.model.bodies import Frame, ground
 from eomgen.model.markers import Marker
 from eomgen.model.model import Model
-from eomgen.model.rewrite import Rewriter
 
 
 class SetMarker(NamedTuple):
@@ -88,33 +96,28 @@ def with_markers(model: Model, markers: MarkerSet) -> Model:
     model = model.copy()
     model.remove(*(m.name for m in model.parts_of(Marker) if m.label in markers.markers))
     for label, (path, location, _) in markers.markers.items():
-        body, name = path.rpartition("/")[2], label
+        body = path.rpartition("/")[2]
         if (frame := frames.get(path) or frames.get(body) or _offset_frame(model, path)) is None:
             raise FileError(
                 f"{markers.path!r} puts {label!r} on {path!r}, which is not in the model."
                 + did_you_mean(body, frames)
             )
-        while name in model:
-            name += "_marker"
         frames[path] = frame
-        model.add(Marker(name, frame.at(*location), label=label))
+        model.add(Marker(unused_name(label, model, "_marker"), frame.at(*location), label=label))
     return model
 
 
 def _offset_frame(model: Model, path: str) -> Frame | None:
     if not isinstance(model.source, OsimSource):
         return None
-    document = OsimEditor(model.source).document
+    document = OsimDocument.on_bodies(model.source, model.bodies)
     element = document.find(path, "/markerset/marker")
     if element is None or kind(element) != "physicaloffsetframe":
         return None
-    frame = document.frame(element, "parent")
-    frame = document.offset(frame, element, "translation", "orientation", "")
-    bodies = {document.bodies[b.name]: b for b in model.bodies if b.name in document.bodies}
-    return Rewriter(bodies).frame(frame)
+    return document.frame_of(element)
 
 
 def fixed_markers(source: OsimSource) -> set[str]:
     """Return the labels of the markers that a model's file says are not to be moved."""
-    markers = OsimEditor(source).document.of_kind("marker")
+    markers = OsimDocument(source).of_kind("marker")
     return {element_name(marker) for marker in markers if flag(marker, "fixed", False)}

@@ -4,17 +4,19 @@ import math
 from typing import Any
 from xml.etree.ElementTree import Element
 
-from eomgen.formats.opensim.document import (
-    OsimDocument,
-    element_name,
-    kind,
-    number_of,
-    title,
-)
-from eomgen.formats.opensim.forces import positive
+from eomgen.formats.opensim.document import OsimDocument
 from eomgen.formats.opensim.functions import curve_of, function_in
 from eomgen.formats.opensim.paths import PathReader
-from eomgen.formats.opensim.setup import child, flag, text_of
+from eomgen.formats.opensim.properties import (
+    child,
+    element_name,
+    flag,
+    kind,
+    number_of,
+    positive,
+    text_of,
+    title,
+)
 from eomgen.formats.xml import fault
 from eomgen.model.curves.base import Curves
 from eomgen.model.curves.de_groote import DeGrooteCurves
@@ -25,10 +27,8 @@ from eomgen.model.muscles import DENSITY, SPECIFIC_TENSION, Muscle
 from eomgen.model.symbols import Input
 
 _THELEN, _MILLARD = "thelen2003muscle", "millard2012equilibriummuscle"
-_DE_GROOTE, _SCHUTTE = (
-    "degrootefregly2016muscle",
-    ("schutte1993muscle", "schutte1993muscle_deprecated"),
-)
+_DE_GROOTE = "degrootefregly2016muscle"
+_SCHUTTE = "schutte1993muscle", "schutte1993muscle_deprecated"
 # The time constants of activation and deactivation, and the least and the starting activation.
 _USUAL = {
     _THELEN: (0.015, 0.05, 0.01, 0.05),
@@ -36,7 +36,8 @@ _USUAL = {
     _DE_GROOTE: (0.015, 0.06, 0, 0.5),
     **dict.fromkeys(_SCHUTTE, (0.011, 0.068, 0, 0)),
 }
-_PARAMETERS = {
+# Each size of a Muscle: its property, and OpenSim's default.
+SIZES = {
     "max_force": ("max_isometric_force", 1000),
     "optimal_length": ("optimal_fiber_length", 0.1),
     "slack_length": ("tendon_slack_length", 0.2),
@@ -125,8 +126,8 @@ class MuscleReader:
         document, name = self._document, self._document.unused(element_name(element), "_muscle")
         for tag, value in _ASSUMED.items():
             if abs(number_of(element, tag, value) - value) > 1e-2:
-                self._paths.notes[f"<{tag}> is taken as {value:.3g} in"].append(name)
-        sizes = {k: number_of(element, *x) for k, x in _PARAMETERS.items()}
+                document.notes[f"<{tag}> is taken as {value:.3g} in"].append(name)
+        sizes = {k: number_of(element, *x) for k, x in SIZES.items()}
         if not text_of(element, "pennation_angle_at_optimal"):
             sizes["pennation"] = number_of(element, "pennation_angle", 0)  # Its older name.
         *_, least, start = _USUAL[kind(element)]
@@ -136,12 +137,12 @@ class MuscleReader:
         elastic = self._elastic and not flag(element, "ignore_tendon_compliance", False)
         if elastic and not least and curves.damping == 0:  # Idle fibres would have no velocity.
             least = 0.01
-            self._paths.notes["For an elastic tendon, <min_control> is 0.01 in"].append(name)
+            document.notes["For an elastic tendon, <min_control> is 0.01 in"].append(name)
         direct = flag(element, "ignore_activation_dynamics", False)
         muscle = Muscle(
             name,
             self._paths(element),
-            **{k: document.parameter(f"{name}_{k}", x) for k, x in sizes.items()},
+            **{k: document.parameters.scalar(f"{name}_{k}", x) for k, x in sizes.items()},
             curves=curves,
             elastic=elastic,
             activation=Input(name) if direct else None,
@@ -169,10 +170,8 @@ class MuscleReader:
 def _rates(muscle: Element) -> dict[str, Any]:
     if kind(muscle) in _SCHUTTE:
         scale = positive(muscle, "time_scale", 0.1)
-        first, second = (
-            positive(muscle, "activation1", 7.667),
-            positive(muscle, "activation2", 1.459854),
-        )
+        first = positive(muscle, "activation1", 7.667)
+        second = positive(muscle, "activation2", 1.459854)
         velocity, rise, fall = 1 / scale, scale / (first + second), scale / second
     else:
         rise, fall, *_ = _USUAL[kind(muscle)]

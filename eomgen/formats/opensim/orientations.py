@@ -8,7 +8,8 @@ from eomgen.errors import ArgumentError, FileError, listed
 from eomgen.files import PathLike, file_name
 from eomgen.formats.lab.mot import read_mot
 from eomgen.formats.lab.text import check_labels, write_rows
-from eomgen.formats.series import Array, TimeSeries, check_series
+from eomgen.formats.series import TimeSeries, check_series
+from eomgen.numerics.arrays import Array
 
 _PARTS = "wxyz"
 

@@ -3,25 +3,25 @@
 from typing import Literal
 from xml.etree.ElementTree import Element
 
-import numpy as np
-
 from eomgen.errors import ArgumentError, listed, warn
 from eomgen.files import PathLike, file_name
 from eomgen.formats.geometry import mesh_folders
 from eomgen.formats.opensim.components import Components, Purpose
-from eomgen.formats.opensim.document import (
-    OsimDocument,
+from eomgen.formats.opensim.document import OsimDocument
+from eomgen.formats.opensim.functions import expression, function_in
+from eomgen.formats.opensim.joints import BUILT_IN, all_coordinates, read_joints
+from eomgen.formats.opensim.properties import (
     element_name,
+    flag,
     kind,
     number_of,
     numbers_of,
+    text_of,
     title,
 )
-from eomgen.formats.opensim.functions import expression, function_in
-from eomgen.formats.opensim.joints import BUILT_IN, coordinates_of, read_joints
-from eomgen.formats.opensim.setup import flag, text_of
 from eomgen.formats.opensim.source import OsimSource
 from eomgen.formats.opensim.visuals import add_visuals
+from eomgen.formats.reading import is_impossible, warn_impossible
 from eomgen.formats.units import to_si
 from eomgen.formats.xml import fault, located_errors, place, read_bytes
 from eomgen.model.angles import angle_names
@@ -32,7 +32,7 @@ from eomgen.model.model import Model
 from eomgen.model.symbols import t
 from eomgen.numerics.arguments import check_flags
 
-_PAIRS = ("xx", "yy", "zz", "xy", "xz", "yz")
+_PAIRS = "xx", "yy", "zz", "xy", "xz", "yz"  # In the order of <inertia>.
 
 
 def load_osim(
@@ -113,8 +113,7 @@ def read_model(source: OsimSource, purpose: Purpose = "simulation") -> Model:
     components = Components(document, source, purpose)
     components.add_constraints()
     coupled = {q.name for coupling in model.parts_of(Coupling) for q in coupling.values}
-    own = (x for joint in document.of_kind("joint") for x in coordinates_of(joint))
-    uncoupled = [element for element in own if element_name(element) not in coupled]
+    uncoupled = [x for x in all_coordinates(document) if element_name(x) not in coupled]
     for element in uncoupled:
         with located_errors(element):
             _add_coordinate(document, element)
@@ -122,6 +121,7 @@ def read_model(source: OsimSource, purpose: Purpose = "simulation") -> Model:
     _add_markers(document)
     components.add_loads()
     components.report()
+    model.values = document.parameters.values
     return model
 
 
@@ -164,20 +164,11 @@ def _add_body(document: OsimDocument, element: Element) -> None:
     if mass == 0 and any(moments):
         warn(f"{place(element)}: {title(element)} has no mass, so, as in OpenSim, no inertia.")
         moments = (0,) * 6
-    symmetric = np.array([[0, 3, 4], [3, 1, 5], [4, 5, 2]])
-    small, middle, large = np.linalg.eigvalsh(np.array(moments, dtype=float)[symmetric])
-    if large - middle - small > 1e-4 * large:
-        warn(
-            f"{place(element)}: no real body has the inertia of {title(element)}: one principal "
-            "moment exceeds the sum of the other two. It is used as written; check the file."
-        )
-    entries = [document.parameter(f"{name}_i{p}", x) for p, x in zip(_PAIRS, moments, strict=True)]
-    document.bodies[name] = Body(
-        name,
-        document.parameter(f"{name}_mass", mass),
-        document.vector(f"{name}_com", numbers_of(element, "mass_center", 3, (0, 0, 0))),
-        [[entries[k] for k in row] for row in symmetric],
-    )
+    if is_impossible(upper := dict(zip(_PAIRS, moments, strict=True))):
+        warn_impossible(place(element), title(element))
+    p, com = document.parameters, numbers_of(element, "mass_center", 3, (0, 0, 0))
+    inertia = [list(row) for row in p.inertia(name, upper)]
+    document.bodies[name] = Body(name, p.mass(name, mass), p.com(name, com), inertia)
 
 
 def _add_coordinate(document: OsimDocument, element: Element) -> None:
@@ -201,7 +192,6 @@ def _add_coordinate(document: OsimDocument, element: Element) -> None:
 def _add_markers(document: OsimDocument) -> None:
     for element in document.of_kind("marker"):
         label = element_name(element)
-        frame = document.frame(element, "parent_frame", "body", "reference_frame")
         with located_errors(element):
-            where = frame.at(*numbers_of(element, "location", 3, (0, 0, 0)))
+            where = document.point_frame(element).at(*numbers_of(element, "location", 3, (0, 0, 0)))
             document.model.add(Marker(document.unused(label, "_marker"), where, label=label))

@@ -1,6 +1,5 @@
 """OpenSim's GeometryPath: its points, and the surfaces that it wraps over."""
 
-from collections import defaultdict
 from itertools import combinations
 from typing import Any
 from xml.etree.ElementTree import Element
@@ -8,21 +7,21 @@ from xml.etree.ElementTree import Element
 import sympy as sp
 
 from eomgen.errors import did_you_mean
-from eomgen.formats.opensim.document import (
-    OsimDocument,
+from eomgen.formats.opensim.document import OsimDocument
+from eomgen.formats.opensim.functions import expression, function_in
+from eomgen.formats.opensim.properties import (
     connectee,
     element_name,
+    flag,
     items,
     kind,
     number_of,
     numbers_of,
     required,
+    text_of,
     title,
 )
-from eomgen.formats.opensim.functions import expression, function_in
-from eomgen.formats.opensim.setup import flag, text_of
 from eomgen.formats.xml import fault, located_errors
-from eomgen.model.bodies import Frame, ground
 from eomgen.model.paths import (
     Path,
     PathPoint,
@@ -41,11 +40,8 @@ _TWO_SURFACES = (
 
 
 class PathReader:
-    """`notes` gathers what the user must be told, each with the parts that it affects."""
-
     def __init__(self, document: OsimDocument) -> None:
         self._document = document
-        self.notes: dict[str, list[str]] = defaultdict(list)
         self._surfaces = {
             element_name(surface): (surface, owner)
             for owner in document.paths
@@ -56,19 +52,18 @@ class PathReader:
         path = next((x for x in owner.iter() if kind(x) == "geometrypath"), None)
         if path is None:
             raise fault(owner, f"{title(owner)} has no GeometryPath. Give it one.")
-        start = f"{self._document.paths[owner]}/path/point"
-        points = [self._point(x, start) for x in items(path, "PathPointSet", "objects")]
+        points = [self._point(x, owner) for x in items(path, "PathPointSet", "objects")]
         wraps = items(path, "PathWrapSet", "objects")
         found = (self._surface(wrap, element_name(owner), len(points)) for wrap in wraps)
         surfaces = [surface for surface in found if surface]
         spans: list[Any] = [set(range(*surface.between or ())) for surface in surfaces]
         if any(a & b for a, b in combinations(spans, 2)):
-            self.notes[_TWO_SURFACES].append(element_name(owner))
+            self._document.notes[_TWO_SURFACES].append(element_name(owner))
         return Path(*points, over=surfaces)
 
-    def _point(self, point: Element, start: str) -> PathPoint:
+    def _point(self, point: Element, force: Element) -> PathPoint:
         document = self._document
-        frame = document.frame(point, "parent_frame", "body", path=start)
+        frame = document.point_frame(point, force)
         location = numbers_of(point, "location", 3, (0, 0, 0))
         if kind(point) == "pathpoint":
             return PathPoint(frame.at(*location))
@@ -108,14 +103,14 @@ class PathReader:
         if is_along or shape not in ("wrapcylinder", "wraptorus", "wrapsphere", "wrapellipsoid"):
             what = title(surface) + f", with the quadrant {side!r}," * is_along
             cause = "cannot be wrapped, so lengths and moment arms are those without it in"
-            self.notes[f"{what} {cause}"].append(user)
+            self._document.notes[f"{what} {cause}"].append(user)
             return None
         first, last = map(int, numbers_of(wrap, "range", 2, (-1, -1)))  # From 1; -1 is an end.
         between = max(first, 1) - 1, (count if last < 1 else min(last, count)) - 1
         if between[0] >= between[1] or not number_of(surface, "radius", 1):
             return None
         frame = self._document.offset(
-            self._frame_of(owner), surface, "translation", "xyz_body_rotation", name
+            self._document.frame_of(owner), surface, "translation", "xyz_body_rotation", name
         )
         options: Any = {"side": None if side == "all" else side, "between": between}
         with located_errors(surface):
@@ -130,11 +125,3 @@ class PathReader:
             if shape == "wrapsphere":
                 return WrapSphere(frame, radius, **options)
             return WrapCylinder(frame, radius, "z", number_of(surface, "length", 1), **options)
-
-    def _frame_of(self, owner: Element) -> Frame:
-        document = self._document
-        if kind(owner) != "physicaloffsetframe":
-            return document.bodies.get(element_name(owner), ground).origin
-        stem = f"{element_name(document.owners[owner])}_{element_name(owner)}"
-        parent = document.frame(owner, "parent")
-        return document.offset(parent, owner, "translation", "orientation", stem)

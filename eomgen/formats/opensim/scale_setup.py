@@ -8,28 +8,24 @@ from typing import NamedTuple
 from xml.etree.ElementTree import Element
 
 from eomgen.files import PathLike
-from eomgen.formats.opensim.document import (
+from eomgen.formats.opensim.properties import (
+    applied,
+    child,
     element_name,
+    file_of,
+    flag,
     items,
     number_of,
     numbers_of,
     required,
-    title,
-)
-from eomgen.formats.opensim.setup import (
-    IKSetup,
-    applied,
-    child,
-    file_of,
-    flag,
-    ik_settings,
     section,
     text_of,
-    time_range,
+    title,
 )
+from eomgen.formats.opensim.setup import IKSetup, ik_settings, time_range
 from eomgen.formats.xml import fault
 
-_FIRST_FRAME = [-1.0, -1.0]  # OpenSim's default time range.
+_FIRST_FRAME = -1.0, -1.0  # OpenSim's default time range.
 
 
 class Measurement(NamedTuple):

@@ -1,15 +1,26 @@
-"""OpenSim's setup files: their common properties, and the settings of inverse kinematics."""
+"""The setup files of OpenSim's Inverse Kinematics tool."""
 
 import math
-import os
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, NamedTuple
 from xml.etree.ElementTree import Element
 
-from eomgen.errors import ArgumentError, FileError
+from eomgen.errors import ArgumentError
 from eomgen.files import PathLike
-from eomgen.formats.xml import place, read_xml
+from eomgen.formats.opensim.properties import (
+    applied,
+    child,
+    element_name,
+    file_of,
+    flag,
+    kind,
+    number_of,
+    numbers_of,
+    section,
+    text_of,
+)
+from eomgen.formats.xml import fault
 from eomgen.numerics.arguments import interval, mapping, number
 
 
@@ -83,8 +94,8 @@ def read_ik_setup(path: PathLike) -> IKSetup:
     """
     tool = section(path, "InverseKinematicsTool")
     if child(tool, "IKTaskSet") is None:
-        raise FileError(f"{place(tool)}: there is no <IKTaskSet>. Add one, with the weights.")
-    return ik_settings(tool, path, time_range(tool, [-math.inf, math.inf]))
+        raise fault(tool, "there is no <IKTaskSet>. Add one, with the weights.")
+    return ik_settings(tool, path, time_range(tool, (-math.inf, math.inf)))
 
 
 def ik_settings(tool: Element, path: PathLike, t_span: tuple[float, float]) -> IKSetup:
@@ -92,104 +103,34 @@ def ik_settings(tool: Element, path: PathLike, t_span: tuple[float, float]) -> I
     markers: dict[str, float] = {}
     coordinates: dict[str, CoordinateTask] = {}
     for task in applied(tool, "IKTaskSet", path):
-        name, kind = task.get("name", "").strip(), task.tag.casefold()
-        [weight] = _setting_numbers(task, "weight", [0.0])  # OpenSim's default.
-        if not 0 <= weight < math.inf:
-            raise FileError(f"{place(task)}: {name!r} has weight {weight}. Make it 0 or more.")
-        if not name or name in (markers if kind == "ikmarkertask" else coordinates):
-            raise FileError(f"{place(task)}: the name {name!r} is empty or used twice. Correct it.")
-        if kind == "ikmarkertask":
+        name, weight = element_name(task), float(number_of(task, "weight", 0))
+        if weight < 0:
+            raise fault(task, f"{name!r} has weight {weight}. Make it 0 or more.")
+        if not name or name in (markers if kind(task) == "ikmarkertask" else coordinates):
+            raise fault(task, f"the name {name!r} is empty or used twice. Correct it.")
+        if kind(task) == "ikmarkertask":
             markers[name] = weight
-        elif kind == "ikcoordinatetask":
+        elif kind(task) == "ikcoordinatetask":
             coordinates[name] = CoordinateTask(weight, _target(task))
         else:
-            raise FileError(
-                f"{place(task)}: <{task.tag}> is not read. Use IKMarkerTask or IKCoordinateTask."
-            )
+            raise fault(task, f"<{task.tag}> is not read. Use IKMarkerTask or IKCoordinateTask.")
     files = (file_of(tool, tag, path) for tag in ("marker_file", "coordinate_file"))
     return IKSetup(markers, coordinates, t_span, *files)
 
 
-def applied(owner: Element, tag: str, path: PathLike) -> list[Element]:
-    """Return the objects of a set, but those switched off. It may be in a file of its own."""
-    found = child(owner, tag)
-    if found is not None and (elsewhere := found.get("file", "").strip()):
-        found = section(_locate(elsewhere, path), tag)
-    objects = None if found is None else child(found, "objects")
-    return [] if objects is None else [x for x in objects if flag(x, "apply", True)]
-
-
-def time_range(tool: Element, default: list[float]) -> tuple[float, float]:
-    start, end = _setting_numbers(tool, "time_range", default)
+def time_range(tool: Element, default: tuple[float, float]) -> tuple[float, float]:
+    start, end = map(float, numbers_of(tool, "time_range", 2, default, infinite=True))
     if start > end:
-        raise FileError(f"{place(tool)}: <time_range> ends before it starts. Swap its numbers.")
+        raise fault(tool, "<time_range> ends before it starts. Swap its numbers.")
     return start, end
 
 
 def _target(task: Element) -> float | Literal["default", "file"]:
-    kind = text_of(task, "value_type").casefold()
-    if kind == "from_file" or flag(task, "from_file", False):
+    given = text_of(task, "value_type").casefold()
+    if given == "from_file" or flag(task, "from_file", False):
         return "file"
-    if kind == "manual_value":
-        return _setting_numbers(task, "value", [0.0])[0]
-    if kind in ("", "default_value"):
+    if given == "manual_value":
+        return float(number_of(task, "value", 0))
+    if given in ("", "default_value"):
         return "default"
-    raise FileError(
-        f"{place(task)}: <value_type> is {kind!r}. Use default_value, manual_value or from_file."
-    )
-
-
-def section(path: PathLike, tag: str) -> Element:
-    """Read a file, and return its element `tag`: the root, or one just inside it."""
-    root = read_xml(path)
-    found = root if root.tag.casefold() == tag.casefold() else child(root, tag)
-    if found is None:
-        held = next(iter(root), root).tag
-        raise FileError(f"{place(root)}: this holds <{held}>. Give a file that holds <{tag}>.")
-    return found
-
-
-def child(element: Element, tag: str) -> Element | None:
-    return next((item for item in element if item.tag.casefold() == tag.casefold()), None)
-
-
-def text_of(element: Element, tag: str) -> str:
-    """Return a property's text, or "" where it is absent or unassigned."""
-    found = child(element, tag)
-    text = "" if found is None else (found.text or "").strip()
-    return "" if text.casefold() == "unassigned" else text
-
-
-def flag(element: Element, tag: str, default: bool) -> bool:
-    text = text_of(element, tag).casefold()
-    if text not in ("", "true", "false", "1", "0"):
-        raise FileError(f"{place(element)}: <{tag}> is {text!r}. Make it true or false.")
-    return text in ("true", "1") if text else default
-
-
-def _setting_numbers(element: Element, tag: str, default: list[float]) -> list[float]:
-    text = text_of(element, tag)
-    try:
-        values = [float(word) for word in text.split()] or default
-    except ValueError:
-        values = []
-    if len(values) != len(default) or any(map(math.isnan, values)):
-        wanted = "a number" if len(default) == 1 else f"{len(default)} numbers"
-        raise FileError(
-            f"{place(element)}: <{tag}> is {text!r}. Write {wanted}, with a point for decimals."
-        )
-    return values
-
-
-def file_of(element: Element, tag: str, setup: PathLike) -> Path | None:
-    """Return the file that a property names."""
-    text = text_of(element, tag)
-    return _locate(text, setup) if text else None
-
-
-def _locate(text: str, setup: PathLike) -> Path:
-    folder = Path(setup).parent
-    named = folder / text.replace("\\", "/")
-    # OpenSim's GUI saves absolute paths, which go stale when the folder is copied.
-    beside = folder / named.name
-    return named if os.path.exists(named) or not os.path.exists(beside) else beside
+    raise fault(task, f"<value_type> is {given!r}. Use default_value, manual_value or from_file.")

@@ -8,21 +8,25 @@ from xml.etree.ElementTree import Element
 import numpy as np
 
 from eomgen.errors import FileError, listed, warn
-from eomgen.formats.opensim.document import (
-    OsimDocument,
+from eomgen.formats.opensim.document import OsimDocument
+from eomgen.formats.opensim.editing import OsimEditor
+from eomgen.formats.opensim.functions import function_in
+from eomgen.formats.opensim.joints import BUILT_IN, coordinates_of
+from eomgen.formats.opensim.muscles import SIZES
+from eomgen.formats.opensim.properties import (
+    child,
     element_name,
+    flag,
     is_enabled,
     items,
     kind,
     numbers_of,
+    text_of,
     title,
 )
-from eomgen.formats.opensim.editing import OsimEditor
-from eomgen.formats.opensim.functions import function_in
-from eomgen.formats.opensim.joints import BUILT_IN, coordinates_of
-from eomgen.formats.opensim.setup import child, flag, text_of
-from eomgen.formats.series import Array
+from eomgen.model.bodies import Frame
 from eomgen.model.coercion import rotation
+from eomgen.numerics.arrays import Array
 
 _ORIGIN, _ONES = (0, 0, 0), (1, 1, 1)
 _REST_LENGTHS = {
@@ -31,7 +35,7 @@ _REST_LENGTHS = {
     "expressionbasedpathforce": {"resting_length": 0.0},
     "blankevoort1991ligament": {"slack_length": 0.0},
 }
-_MUSCLE_LENGTHS = {"optimal_fiber_length": 0.1, "tendon_slack_length": 0.2}
+_MUSCLE_LENGTHS = dict([SIZES["optimal_length"], SIZES["slack_length"]])
 # Points that OpenSim does not move: each property, and the sockets that may name its frame.
 _UNSCALED = {
     "location": ("frame", "body_name"),
@@ -77,34 +81,32 @@ class _Stretching:
     def __init__(self, editor: OsimEditor, factors: Mapping[str, Array]) -> None:
         self._editor, self._document, self._factors = editor, editor.document, factors
 
-    def _of(self, element: Element, *sockets: str, path: str | None = None) -> Array:
-        """Return the factors of the body under a socket's frame. Their axes are not turned."""
-        return self._of_body(self._document.frame(element, *sockets, path=path).body.name)
-
-    def _of_body(self, name: str) -> Array:
-        return self._factors.get(name, np.ones(3))
+    def _of(self, frame: Frame) -> Array:
+        """Return the factors of the body under a frame. Their axes are not turned."""
+        return self._factors.get(frame.body.name, np.ones(3))
 
     def component(self, element: Element) -> None:
-        multiply, name = self._editor.multiply, kind(element)
+        document, multiply, name = self._document, self._editor.multiply, kind(element)
         if name == "body":
-            self._attached(element, self._of_body(element_name(element)))
+            self._attached(element, self._of(document.frame_of(element)))
         elif name == "physicaloffsetframe":
-            multiply(element, "translation", factors := self._of(element, "parent"), _ORIGIN)
+            factors = self._of(document.frame(element, "parent"))
+            multiply(element, "translation", factors, _ORIGIN)
             self._attached(element, factors)
         elif name in ("marker", "station"):
-            factors = self._of(element, "parent_frame", "body", "reference_frame")
-            multiply(element, "location", factors, _ORIGIN)
+            multiply(element, "location", self._of(document.point_frame(element)), _ORIGIN)
         elif name.endswith("joint"):
             self._joint(element)
         elif name == "coordinatecouplerconstraint":
             self._coupler(element)
         elif _is_linked(element):  # OpenSim turns an old file's offsets into frames.
             for i in (i for i in "12" if text_of(element, f"location_body_{i}")):
-                multiply(element, f"location_body_{i}", self._of(element, f"body_{i}"), _ORIGIN)
+                factors = self._of(document.frame(element, f"body_{i}"))
+                multiply(element, f"location_body_{i}", factors, _ORIGIN)
         else:
             for path in (x for x in _own(element) if kind(x).endswith("geometrypath")):
                 for point in (x for x in path.iter() if kind(x).endswith("pathpoint")):
-                    self._path_point(point, f"{self._document.paths[element]}/path/point")
+                    self._path_point(point, element)
 
     def stays_put(self, element: Element) -> bool:
         if _is_linked(element) or kind(element).endswith(("marker", "station", "joint")):
@@ -112,7 +114,8 @@ class _Stretching:
         for tag in (tag for tag in _UNSCALED if text_of(element, tag)):
             with suppress(FileError):
                 point = np.array(numbers_of(element, tag, 3))
-                if (point * self._of(element, *_UNSCALED[tag]) != point).any():
+                factors = self._of(self._document.frame(element, *_UNSCALED[tag]))
+                if (point * factors != point).any():
                     return True
         return False
 
@@ -139,19 +142,12 @@ class _Stretching:
             for tag, factor, default in sizes.get(kind(surface), []):
                 multiply(surface, tag, factor, default)
 
-    def _ends(self, joint: Element) -> tuple[Array, Array]:
-        owner = self._document.owners[joint]
-        parent = self._of(joint, "parent_frame", "parent_body")
-        if kind(owner) == "body" and not text_of(joint, "socket_child_frame"):
-            return parent, self._of_body(element_name(owner))
-        return parent, self._of(joint, "child_frame", "child_body")
-
     def _travel(self, joint: Element) -> Array:
         """Return the factors of the body in which a joint's motion is written."""
-        return self._ends(joint)[flag(joint, "reverse", False)]
+        return self._of(self._document.joint_frames(joint)[flag(joint, "reverse", False)])
 
     def _joint(self, joint: Element) -> None:
-        parent, own = self._ends(joint)
+        parent, own = map(self._of, self._document.joint_frames(joint))
         sides = {"location_in_parent": parent, "location": own, "location_in_child": own}
         for tag, factors in sides.items():
             self._editor.multiply(joint, tag, factors, _ORIGIN)
@@ -179,10 +175,10 @@ class _Stretching:
             if factors:
                 self._editor.multiply(coupler, "scale_factor", factors[0], 1)
 
-    def _path_point(self, point: Element, path: str) -> None:
+    def _path_point(self, point: Element, force: Element) -> None:
         if not len(station := next((x for x in point if kind(x) == "station"), point)):
             return
-        factors = self._of(station, "parent_frame", "body", path=path)
+        factors = self._of(self._document.point_frame(station, force))
         self._editor.multiply(station, "location", factors, _ORIGIN)
         for axis, factor in zip("xyz", factors, strict=True):
             if (function := function_in(point, f"{axis}_location")) is not None:

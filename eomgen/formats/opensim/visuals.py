@@ -1,28 +1,29 @@
 """The bones and other shapes that an .osim file attaches to its frames."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path, PureWindowsPath
 from xml.etree.ElementTree import Element
 
 import numpy as np
 
 from eomgen.formats.geometry import Visuals, environment_folders, first_file
-from eomgen.formats.opensim.document import (
-    OsimDocument,
+from eomgen.formats.opensim.document import OsimDocument
+from eomgen.formats.opensim.properties import (
+    child,
     element_name,
+    flag,
     items,
     kind,
     number_of,
     numbers_of,
     required,
+    text_of,
     title,
 )
-from eomgen.formats.opensim.setup import child, flag, text_of
 from eomgen.formats.opensim.source import OsimSource
 from eomgen.formats.xml import fault, located_errors
 from eomgen.model import shapes
-from eomgen.model.bodies import Frame, ground
+from eomgen.model.bodies import Frame
 from eomgen.model.coercion import rotation
 from eomgen.model.model import Model
 
@@ -34,7 +35,7 @@ _CURE = "Give OpenSim's Geometry folder as `geometry` (--geometry)."
 def add_visuals(model: Model, folders: list[Path]) -> None:
     """Add the shapes of the file that a model was just read from. `folders` are searched first."""
     assert isinstance(model.source, OsimSource)
-    reader = _Reader(model, replace(model.source, symbolic=False), folders)
+    reader = _Reader(model, model.source, folders)
     for owner in reader.document.paths:
         reader.attached(owner)
         if kind(owner) == "body" and (visible := child(owner, "VisibleObject")) is not None:
@@ -44,8 +45,7 @@ def add_visuals(model: Model, folders: list[Path]) -> None:
 
 class _Reader:
     def __init__(self, model: Model, source: OsimSource, folders: list[Path]) -> None:
-        self.document, self.visuals = OsimDocument(source), Visuals(model)
-        self.document.bodies = {body.name: body for body in model.bodies}
+        self.document, self.visuals = OsimDocument.on_bodies(source, model.bodies), Visuals(model)
         above = Path(source.path).absolute().parents
         self._folders = [*folders, *(x / "Geometry" for x in folders), above[0]]
         self._folders += [x / name for x in above[:4] for name in ("Geometry", "geometry")]
@@ -61,7 +61,7 @@ class _Reader:
                 is_hidden = surface is not None and text_of(surface, "representation") == "0"
                 if is_hidden or not flag(look, "visible", True) or kind(element) == "framegeometry":
                     continue
-                frame, scale = self._frame(owner), _factors(element)
+                frame, scale = self.document.frame_of(owner), _factors(element)
                 name = element_name(element) or f"{frame.body.name}_visual"
                 if kind(element) == "mesh":
                     self._mesh(name, frame, required(element, "mesh_file"), scale, look)
@@ -75,18 +75,12 @@ class _Reader:
             with self.visuals.reading(), located_errors(element):
                 if "0" not in (text_of(x, "display_preference") for x in (visible, element)):
                     *angles, x, y, z = numbers_of(element, "transform", 6, (0,) * 6)
-                    frame = self._frame(body).at(x, y, z, rotation("xyz", *angles))
+                    frame = self.document.frame_of(body).at(x, y, z, rotation("xyz", *angles))
                     scale = _factors(visible) * _factors(element)
                     self._mesh(name, frame, required(element, "geometry_file"), scale, element)
         for file in text_of(visible, "geometry_files").split():
             with self.visuals.reading(), located_errors(visible):
-                self._mesh(name, self._frame(body), file, _factors(visible), visible)
-
-    def _frame(self, owner: Element) -> Frame:
-        if kind(owner) in ("body", "ground"):
-            return self.document.bodies.get(element_name(owner), ground).origin
-        parent = self.document.frame(owner, "parent")
-        return self.document.offset(parent, owner, "translation", "orientation", "")
+                self._mesh(name, self.document.frame_of(body), file, _factors(visible), visible)
 
     def _mesh(self, name: str, frame: Frame, file: str, scale: np.ndarray, look: Element) -> None:
         if path := first_file(self._candidates(file)):

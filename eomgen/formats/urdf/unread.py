@@ -1,11 +1,11 @@
 """What a URDF file holds that `load_urdf` does not read, and that might matter."""
 
 import re
-from collections import defaultdict
 from collections.abc import Iterator
 from xml.etree.ElementTree import Element
 
-from eomgen.errors import FileError, listed
+from eomgen.errors import FileError
+from eomgen.formats.reading import Omissions
 from eomgen.formats.xml import place
 
 # For each element that is read: its children, and its attributes (None: any is harmless).
@@ -66,9 +66,9 @@ def _unexpanded(robot: Element) -> Iterator[str]:
         pending += reversed(element)
 
 
-def unread(robot: Element, damping: bool, limits: bool) -> list[str]:
-    """Describe each kind of thing that is left out, with the links and joints that have it."""
-    owners: dict[str, list[str]] = defaultdict(list)
+def unread(robot: Element, damping: bool, limits: bool) -> Omissions:
+    """Return each kind of thing that is left out, with the links and joints that have it."""
+    omissions = Omissions()
     for element in robot:
         if element.tag in ("link", "joint"):
             found = [*_unknown(element), *_unapplied(element, damping, limits)]
@@ -79,12 +79,10 @@ def unread(robot: Element, damping: bool, limits: bool) -> list[str]:
             found = [f"<{e.tag}> in <{element.tag}>" for e in _physical(element)]
         else:
             found = [] if element.tag in _HARMLESS else [f"<{element.tag}>"]
-        for what in dict.fromkeys(found):
-            owners[what].append(element.get("name") or element.get("reference") or "")
-    return [
-        f"{what} of {listed(filter(None, names))}" if any(names) else what
-        for what, names in owners.items()
-    ]
+        owner = element.get("name") or element.get("reference")
+        for what in found:
+            omissions.add(*((f"{what} of", owner) if owner else (what,)))
+    return omissions
 
 
 def _unknown(element: Element) -> Iterator[str]:

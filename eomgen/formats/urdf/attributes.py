@@ -2,6 +2,7 @@
 
 from xml.etree.ElementTree import Element
 
+from eomgen.formats.reading import parse_numbers
 from eomgen.formats.xml import fault
 
 LARGEST_NUMBER = 1e100  # Beyond this, products overflow.
@@ -34,16 +35,13 @@ def attribute_number(element: Element | None, key: str, default: float | None = 
 def attribute_numbers(
     element: Element | None, key: str, default: tuple[float, ...]
 ) -> tuple[float, ...]:
-    """Return as many finite numbers as `default` has. Whole ones are ints, which stay exact."""
+    """Return as many finite numbers as `default` has."""
     if element is None or (text := element.get(key)) is None:
         return default
-    try:
-        values = [float(word) for word in text.split()]
-    except ValueError:
-        values = []
+    values = parse_numbers(text)
     if len(values) != len(default) or not all(abs(x) < LARGEST_NUMBER for x in values):
         count = _COUNTS[len(default)]
         raise fault(
             element, f"the {key} of <{element.tag}> is {text!r}. Write {count}, such as 0.5."
         )
-    return tuple(int(x) if x.is_integer() and abs(x) < 1e6 else x for x in values)
+    return values

@@ -1,28 +1,33 @@
 """Robots from URDF files."""
 
 import math
-import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 from xml.etree.ElementTree import Element
 
-import numpy as np
 import sympy as sp
 
-from eomgen.errors import LimitError, did_you_mean, listed, warn
-from eomgen.files import PathLike
+from eomgen.errors import LimitError, did_you_mean, listed
+from eomgen.files import PathLike, file_name
 from eomgen.formats.geometry import mesh_folders
-from eomgen.formats.parameters import Parameters, Symbolic, symmetric
-from eomgen.formats.urdf_unread import has_quaternions, is_template, refuse_xacro, unread
-from eomgen.formats.urdf_values import (
+from eomgen.formats.parameters import PAIRS, Parameters, Symbolic
+from eomgen.formats.reading import (
+    is_impossible,
+    parse_numbers,
+    principal_moments,
+    unused_name,
+    warn_impossible,
+)
+from eomgen.formats.urdf.attributes import (
     LARGEST_NUMBER,
     attribute_number,
     attribute_numbers,
     required_child,
     required_text,
 )
-from eomgen.formats.urdf_visuals import add_visuals
+from eomgen.formats.urdf.unread import has_quaternions, is_template, refuse_xacro, unread
+from eomgen.formats.urdf.visuals import add_visuals
 from eomgen.formats.xacro import expanded, is_xacro
 from eomgen.formats.xml import fault, located_errors, parse_xml, place, read_xml
 from eomgen.model.bodies import Body, Frame, ground
@@ -107,8 +112,9 @@ def load_urdf(
     """
     check_flags(floating=floating, damping=damping, mimic=mimic, limits=limits)
     parameters, folders, robot = Parameters(symbolic), mesh_folders(geometry), read_xml(path)
+    file = file_name(path)
     if is_xacro(path, xacro_args) and (geometry or xacro_args or is_template(robot)):
-        robot = parse_xml(expanded(path, xacro_args), f"{os.fspath(path)} (expanded)")
+        robot = parse_xml(expanded(path, xacro_args), f"{file} (expanded)")
     if robot.tag != "robot":
         raise fault(robot, f"this is <{robot.tag}>, and URDF starts with <robot>. Convert it.")
     refuse_xacro(robot)
@@ -126,7 +132,7 @@ def load_urdf(
         _check_can_float(bodies[root], root, joints)
         model.add(Free("base", ground, bodies[root]))
     else:
-        model.add(Weld(_unused(f"{root}_weld", {*joints, *links}), ground, bodies[root]))
+        model.add(Weld(unused_name(f"{root}_weld", {*joints, *links}), ground, bodies[root]))
     for element in joints.values():
         with located_errors(element):
             model.add(reader.joint(element, bodies))
@@ -144,14 +150,9 @@ def load_urdf(
     if geometry:
         add_visuals(model, robot, bodies, reader.frame, Path(path), folders)
 
-    file = repr(os.fspath(path))
     if reader.impossible:
-        warn(
-            f"{file}: no real body has the inertia of {listed(reader.impossible)}: one principal "
-            "moment exceeds the sum of the other two. It is used as written; check the file."
-        )
-    if ignored := unread(robot, damping, limits):
-        warn(f"{file}: this may affect the dynamics, and is left out: {'; '.join(ignored)}.")
+        warn_impossible(repr(file), listed(reader.impossible))
+    unread(robot, damping, limits).report(file)
     return model
 
 
@@ -163,30 +164,30 @@ class _UrdfReader:
         self._parameters = parameters
         self.impossible: list[str] = []
 
-    def body(self, link: Element, links: Iterable[str]) -> Body:
+    def body(self, link: Element, links: Container[str]) -> Body:
         name, inertial = link.attrib["name"], link.find("inertial")
         if name == ground.name:
-            name = _unused("ground_link", {*links})
+            name = unused_name("ground_link", links)
         if inertial is None or not len(inertial):
             return self._body(name, 0, self._parameters.inertia(name, {}), None)
         mass = attribute_number(required_child(inertial, "mass"), "value")
         tensor, origin = inertial.find("inertia"), inertial.find("origin")
         given = {
             pair: attribute_number(tensor, f"i{pair}", None if pair[0] == pair[1] else 0)
-            for pair in ("xx", "xy", "xz", "yy", "yz", "zz")
+            for pair in PAIRS
             if tensor is not None
         }
         mass, given = _without_rounding(mass, given)
         if min(mass, *(given.get(pair, 0) for pair in ("xx", "yy", "zz"))) < 0:
             raise fault(inertial, f"{name!r} has a negative mass or moment of inertia. Correct it.")
-        small, middle, large = np.linalg.eigvalsh(np.reshape(symmetric(given).entries, (3, 3)))
-        if large - middle - small > 1e-4 * large:  # A rounded plate or rod lies on the boundary.
+        if is_impossible(given):
             self.impossible.append(name)
         I = self._parameters.inertia(name, given)
         R = self._rotation(origin)
         rows = [list(row) for row in (I if R is IDENTITY else (R * I * R.T).symmetric())]
+        rounding = INERTIA_TOLERANCE * principal_moments(given)[2]
         for i, row in enumerate(rows):  # A rod that is turned onto an axis may come out at -1e-17.
-            if isinstance(row[i], float) and -INERTIA_TOLERANCE * large < row[i] < 0:
+            if isinstance(row[i], float) and -rounding < row[i] < 0:
                 row[i] = 0
         return self._body(name, mass, rows, origin)
 
@@ -209,8 +210,8 @@ class _UrdfReader:
 
     def frame(self, body: Body, origin: Element | None, stem: str = "") -> Frame:
         """Return the frame that an <origin> gives. With no `stem` it holds no parameter."""
-        R = self._rotation(origin)
-        xyz = self._offset(stem, origin) if stem else attribute_numbers(origin, "xyz", (0, 0, 0))
+        R, position = self._rotation(origin), attribute_numbers(origin, "xyz", (0, 0, 0))
+        xyz = self._parameters.vector(stem, position) if stem else position
         axes = EYE if R is IDENTITY else snapped(sp.ImmutableMatrix(3, 3, R.entries))
         return Frame(body, sp.ImmutableMatrix(xyz), axes)
 
@@ -225,18 +226,14 @@ class _UrdfReader:
         entries = from_quaternion(w / size, x / size, y / size, z / size).entries
         return Matrix.of(round(e) if abs(e - round(e)) <= 1e-15 else e for e in entries)
 
-    def _offset(self, stem: str, origin: Element | None) -> list[sp.Expr]:
-        return self._parameters.offset(stem, attribute_numbers(origin, "xyz", (0, 0, 0)))
-
 
 def _couplings(element: Element, model: Model) -> Iterator[Part]:
     joint, mimic = model[element.attrib["name"]], element.find("mimic")
     if mimic is not None and joint.coordinates:
         leader = model[mimic.attrib["joint"]].q
-        expression = attribute_number(mimic, "multiplier", 1) * leader + attribute_number(
-            mimic, "offset", 0
-        )
-        yield Coupling(f"{joint.name}_mimic", joint, expression)
+        ratio = attribute_number(mimic, "multiplier", 1)
+        offset = attribute_number(mimic, "offset", 0)
+        yield Coupling(f"{joint.name}_mimic", joint, ratio * leader + offset)
 
 
 def _dampers(element: Element, joint: Joint) -> Iterator[Part]:
@@ -263,10 +260,7 @@ def _limits(element: Element, joint: Joint) -> Iterator[Part]:
 
 def _is_beyond(text: str, sign: int) -> bool:
     """Tell a bound that is none: infinity, or the largest double."""
-    try:
-        return sign * float(text) >= LARGEST_NUMBER
-    except ValueError:
-        return False
+    return any(sign * x >= LARGEST_NUMBER for x in parse_numbers(text))
 
 
 def _by_name(robot: Element, tag: str) -> dict[str, Element]:
@@ -357,8 +351,7 @@ def _without_rounding(mass: float, inertia: dict[str, float]) -> tuple[float, di
     """Make zero what a CAD program's rounding has left just below it."""
     mass = 0 if -1e-12 < mass < 0 else mass
     largest = max(map(abs, inertia.values()), default=0)
-    moments = np.linalg.eigvalsh(np.reshape(symmetric(inertia).entries, (3, 3)))
-    if moments[0] < 0 and largest < 1e-12 * max(mass, 1e-3):  # A point mass.
+    if largest < 1e-12 * max(mass, 1e-3) and principal_moments(inertia)[0] < 0:  # A point mass.
         return mass, {}
     return mass, {
         pair: 0 if pair[0] == pair[1] and -INERTIA_TOLERANCE * largest < x < 0 else x
@@ -376,10 +369,6 @@ def _roll_pitch_yaw(origin: Element | None) -> Matrix:
         if (cosine, sine) != (1, 0):
             R = about_axis(axis, cosine, sine) * R
     return R
-
-
-def _unused(name: str, taken: set[str]) -> str:
-    return _unused(name + "_", taken) if name in taken else name
 
 
 def _link_name(joint: Element, role: str) -> str:

@@ -8,7 +8,7 @@ from xml.etree.ElementTree import Element
 import numpy as np
 
 from eomgen.formats.geometry import Visuals, environment_folders, first_file
-from eomgen.formats.urdf_values import (
+from eomgen.formats.urdf.attributes import (
     attribute_number,
     attribute_numbers,
     required_child,

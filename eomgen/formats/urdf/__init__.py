@@ -1,0 +1,1 @@
+"""URDF files, as ROS's urdfdom reads them."""
