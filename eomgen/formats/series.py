@@ -284,13 +284,15 @@ class TimeSeries(Mapping[str, Array]):
             for name in parts.values()
             if {"x", "y"} <= parts.keys() and stem not in self
         }
-        channels = {}
-        units = {stems.get(name, name): unit for name, unit in self.units.items()}
+        channels, units = {}, {}
         for name in self:
-            stem = stems.get(name, name)
-            channels[stem] = self[name]
-            if name in stems:
-                channels[stem] = self.stack(part for _, part in sorted(groups[stem].items()))
+            if (stem := stems.get(name)) is None:
+                channels[name], units[name] = self[name], self.units[name]
+            elif stem not in channels:
+                parts = self.select(part for _, part in sorted(groups[stem].items()))
+                if len(set(parts.units.values())) > 1:  # A vector has one unit.
+                    parts = in_si(parts, "The series")
+                channels[stem], units[stem] = parts.stack(), [*parts.units.values()][-1]
         return self.with_channels(channels, units)
 
     def to_pandas(self) -> "pandas.DataFrame":

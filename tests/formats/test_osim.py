@@ -184,3 +184,38 @@ def test_doubtful_inertias_warn(load):
         load(chain(pins("a"), bodies=[body("b0", inertia="1 1 5 0 0 0")]))
     with pytest.warns(EomgenWarning, match="has no mass"):
         assert load(chain(pins("a"), bodies=[body("b0", mass=0)]))["b0"].inertia.is_zero_matrix
+
+
+def accelerations(model):
+    dyn = eg.compile(model, backend="numpy")
+    udot = dyn.rhs(0, dyn.state())[len(dyn.coordinate_names) :]
+    return dict(zip(dyn.coordinate_names, udot, strict=True))
+
+
+def geared(leader, follower):
+    """Three pins, of which `b` turns twice as far as `a`."""
+    given = tag("Coordinate", "a", **leader), tag("Coordinate", "b", **follower), "c"
+    return chain(pins(*given), group("ConstraintSet", [coupler("mesh", "a", "b", linear("2 0"))]))
+
+
+@pytest.mark.slow
+def test_a_follower_that_is_locked_or_prescribed_holds_its_leader(load):
+    leader, follower = ({"locked": "true", "default_value": x} for x in (0.2, 0.4))
+    expected = accelerations(load(geared(leader, {})))
+    assert accelerations(load(geared({}, follower))) == pytest.approx({"a": 0, **expected})
+    assert accelerations(load(geared(leader, follower))) == pytest.approx(expected)
+    square = tag("PolynomialFunction", coefficients="1 0 0")
+    driven = {"prescribed": "true", "prescribed_function": square}
+    assert accelerations(load(geared({}, driven)))["a"] == pytest.approx(1)  # Of t² / 2.
+    with pytest.warns(EomgenWarning, match="coupler is used, and not the lock, in: 'b'"):
+        load(geared(leader, leader))
+    with pytest.warns(EomgenWarning, match="lock is used, and not the prescribed motion, in: 'a'"):
+        load(geared(leader | driven, {}))
+
+
+@pytest.mark.parametrize(
+    ("text", "bounds"), [("0 Inf", [(0, np.inf)]), ("-Inf Inf", []), ("-1.#INF 1.#INF", [])]
+)
+def test_a_range_may_be_open(load, text, bounds):
+    model = load(chain(pins(tag("Coordinate", "a", range=text, clamped="true"))))
+    assert [(x.lower, x.upper) for x in model.parts_of(eg.Range)] == bounds

@@ -11,7 +11,18 @@ import numpy as np
 import osim_files
 import pytest
 from damage import damaged_xml, read_or_refuse
-from force_files import ANSWERS, FILES, LIMB, SHARED, forces, hunt_crossley, limit, path
+from force_files import (
+    ANSWERS,
+    FILES,
+    LIMB,
+    SHARED,
+    forces,
+    hunt_crossley,
+    limit,
+    path,
+    shapes,
+    smooth,
+)
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from osim_files import chain, group, tag
@@ -132,6 +143,25 @@ def test_all_that_cannot_be_read_is_named_or_skipped(load):
     assert [part.name for part in model.parts] == ["j0", "j1", "j2", "stop"]
     with pytest.raises(ArgumentError, match='"raise" or "skip"'):
         load(text, unsupported="ignore")
+
+
+def test_contact_shapes_that_share_a_name_are_told_by_path(load):
+    twin = tag("ContactSphere", "ball0", socket_frame="/bodyset/b1", radius=0.9)
+    pushes = smooth("own", "ball0"), hunt_crossley("named", "floor ball0")
+    pushes += (smooth("other", "ball0").replace("contactgeometryset/ball0", "componentset/ball0"),)
+    text = forces(LIMB, *pushes, shapes=shapes())
+    model = load(text.replace("</Model>", group("ComponentSet", [twin]) + "</Model>"))
+    assert [model[x].b.radius for x in ("own", "named", "other")] == [0.3, 0.3, 0.9]
+
+
+def test_of_two_wrap_surfaces_with_one_name_the_first_is_taken(load):
+    first, second = (tag("WrapSphere", "knob", radius=x) for x in (0.03, 0.05))
+    pull = muscle_files.muscle(muscle_files.MILLARD, "m", wraps=["knob"])
+    start = '<Body name="end">'
+    text = muscle_files.file([pull], [first])
+    model = load(text.replace(start, start + group("WrapObjectSet", [second])), muscles=True)
+    (surface,) = model["m"].on.over
+    assert surface.radius == 0.03
 
 
 def test_a_device_that_is_left_out_is_named(load):

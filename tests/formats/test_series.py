@@ -62,3 +62,10 @@ def test_rotation_turns_vectors_only(series):
 def test_bad_input_is_named(series, call, cause):
     with pytest.raises(ArgumentError, match=cause):
         call(series)
+
+
+def test_components_in_different_units_are_converted_as_they_are_joined():
+    toe = TimeSeries([0], {"toe_x": [15], "toe_y": [2]}, {"toe_x": "mm", "toe_y": "cm"})
+    joined = toe.as_vectors()
+    assert joined.units == {"toe": "m"}
+    assert joined["toe"][0] == pytest.approx([0.015, 0.02])

@@ -143,3 +143,15 @@ def test_a_name_too_long_for_a_file_does_not_stop_the_setup(tmp_path):
     body = f"<IKTaskSet/><marker_file>{'x' * 5000}</marker_file>"
     (tmp_path / "ik.xml").write_text(f"<InverseKinematicsTool>{body}</InverseKinematicsTool>")
     assert bm.read_ik_setup(tmp_path / "ik.xml").marker_file.name == "x" * 5000
+
+
+def test_loads_whose_columns_would_share_a_name_are_refused(tmp_path):
+    loads = [bm.ExternalLoad(x, "foot", [0], torque=(1, 0, 0)) for x in ("left foot", "left_foot")]
+    with pytest.raises(ValueError, match="same name"):
+        bm.write_external_loads(loads, tmp_path / "loads.xml")
+
+
+def test_a_loads_new_series_is_converted_by_its_units():
+    load = bm.ExternalLoad("left", "foot", [0], force=(0, 1, 0), point=(500, 0, 0))
+    labelled = load.series.with_channels(load.series, {"point": "mm"})
+    assert load.with_series(labelled).point[0] == pytest.approx([0.5, 0, 0])

@@ -133,9 +133,14 @@ def test_a_fault_is_named_with_file_and_line(save, read, text, old, new, message
 def test_unreadable_files(tmp_path):
     with pytest.raises(FileError, match="absent.trc.*No such file"):
         bm.read_trc(tmp_path / "absent.trc")
-    (tmp_path / "wide.mot").write_text(MOT, encoding="utf-16")
+    (tmp_path / "wide.mot").write_text(MOT, encoding="utf-16-le")  # With no byte-order mark.
     with pytest.raises(FileError, match="line 1: .*Save the file as UTF-8"):
         bm.read_mot(tmp_path / "wide.mot")
+
+
+def test_a_spreadsheets_unicode_text(tmp_path):
+    (tmp_path / "wide.txt").write_text("time\tθ [°]\n0\t90\n", encoding="utf-16", newline="\r\n")
+    assert bm.read_table(tmp_path / "wide.txt")["θ"] == pytest.approx([np.pi / 2])
 
 
 def test_a_blank_trc_cell_does_not_shift_the_columns(save):

@@ -249,6 +249,24 @@ def test_all_that_is_left_out_is_named_in_one_warning(load):
     assert warning.filename == __file__
 
 
+def test_simulators_settings_and_a_planar_limit_are_named(load):
+    with pytest.warns(eg.EomgenWarning) as caught:
+        load(
+            link("a"),
+            joint("j", "root", "a", "planar", '<limit lower="-1" upper="1"/>'),
+            '<mujoco><option gravity="0 0 0" density="0"/><compiler settotalmass="9"/></mujoco>',
+            '<mujoco><option gravity="0 0 -9.81"/><compiler meshdir="meshes"/></mujoco>',
+            '<gazebo><plugin filename="libLiftDragPlugin.so"/><plugin filename="imu"/></gazebo>',
+            limits=True,
+        )
+    assert str(caught[0].message).split("left out: ")[1].rstrip(".").split("; ") == [
+        "the limit of 'j'",
+        "the gravity of <option> in <mujoco>",
+        "the settotalmass of <compiler> in <mujoco>",
+        "the plugin 'libLiftDragPlugin.so' in <gazebo>",
+    ]
+
+
 def test_an_impossible_inertia_loads_with_a_warning(load):
     with pytest.warns(eg.EomgenWarning, match="inertia of 'a'"):
         model = load(link("a", moments=(1, 1, 5)), joint())

@@ -5,14 +5,16 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
+from io import StringIO
 from itertools import compress
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import webencodings
 
 from eomgen.errors import ArgumentError, FileError, listed, warn
 from eomgen.files import PathLike, file_name, replacing
+from eomgen.formats.xml import read_bytes
 from eomgen.numerics.arrays import Array
 
 _NUMBER = re.compile(r"[-+−]?(\d+([.,]\d+|\.)?|[.,]\d+)([eE][-+−]?\d+)?")
@@ -80,15 +82,10 @@ class TextFile:
 
     def __init__(self, path: PathLike) -> None:
         self.name = repr(file_name(path))
-        try:
-            text = Path(path).read_text(encoding="utf-8-sig", errors="replace")
-        except OSError as error:
-            raise FileError(
-                f"Cannot read {self.name}: {error.strerror}. Check the path."
-            ) from error
-        if "\0" in text[:4]:  # As in UTF-16 and most binary files.
+        text = webencodings.decode(read_bytes(path), "utf-8")[0]
+        if "\0" in text[:4]:  # As in most binary files.
             raise self.error(1, "this is not UTF-8 text. Save the file as UTF-8.")
-        lines = (line.rstrip("\0") for line in text.split("\n"))
+        lines = (line.rstrip("\0") for line in StringIO(text, newline=None).read().split("\n"))
         self.lines = [Line(n, s) for n, s in enumerate(lines, 1) if _FILLED.search(s)]
         if not self.lines:
             raise FileError(f"{self.name} is empty. Export it again.")

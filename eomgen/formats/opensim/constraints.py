@@ -9,7 +9,10 @@ import sympy as sp
 from eomgen import measure
 from eomgen.formats.opensim.document import OsimDocument
 from eomgen.formats.opensim.functions import expression, function_in
+from eomgen.formats.opensim.joints import all_coordinates
 from eomgen.formats.opensim.properties import (
+    element_name,
+    flag,
     number_of,
     numbers_of,
     positive,
@@ -23,6 +26,7 @@ from eomgen.model.constraints import Constraint
 from eomgen.model.drivers import Coupling
 from eomgen.model.joint_types import Weld
 from eomgen.model.parts import Part
+from eomgen.model.values import evaluate
 
 
 def coupler(document: OsimDocument, element: Element, name: str) -> Iterator[Part]:
@@ -31,8 +35,18 @@ def coupler(document: OsimDocument, element: Element, name: str) -> Iterator[Par
     function = function_in(element, "coupled_coordinates_function")
     if function is None:
         raise fault(element, f"{title(element)} has no function. Add one.")
-    value = expression(function, [document.coordinate(element, n) for n in names], name)
-    yield Coupling(name, follower, value * number_of(element, "scale_factor", 1))
+    leaders = [document.coordinate(element, n) for n in names]
+    value = expression(function, leaders, name) * number_of(element, "scale_factor", 1)
+    own = {element_name(x): x for x in all_coordinates(document)}
+    involved = {q.name: own[q.name] for q in (follower, *leaders)}
+    if all(flag(x, "locked", False) for x in involved.values()):  # The follower's lock is spare.
+        locks = {k: np.array(number_of(x, "default_value", 0), float) for k, x in involved.items()}
+        if abs(evaluate(value, locks, title(element)) - locks[follower.name]) > 1e-6:
+            document.notes["The coupler is used, and not the lock, in"].append(follower.name)
+    elif any(flag(own[follower.name], tag, False) for tag in ("locked", "prescribed")):
+        yield Constraint(name, value - follower)  # The follower holds its leaders in turn.
+        return
+    yield Coupling(name, follower, value)
 
 
 def point(document: OsimDocument, element: Element, name: str) -> Iterator[Part]:

@@ -86,10 +86,13 @@ def _law(document: OsimDocument, force: Element, material: Element, usual: float
 
 def _shape(document: OsimDocument, force: Element, path: str) -> Plane | Sphere:
     known = {element_name(x): x for x in document.paths if kind(x).startswith("contact")}
-    if (name := path.rpartition("/")[2]) not in known:
+    name, starts = path.rpartition("/")[2], (document.paths[force], "/", "/contactgeometryset")
+    # Shapes in different components may share a name. An old file gives no more than the name.
+    found = [*(document.find(path, start) for start in starts), known.get(name)]
+    element = next((x for x in found if x is not None and kind(x).startswith("contact")), None)
+    if element is None:
         cause = f"{title(force)} refers to {name!r}, which is no contact geometry."
         raise fault(force, cause + did_you_mean(name, known))
-    element = known[name]
     if kind(element) not in ("contactsphere", "contacthalfspace"):
         cause = f"{title(force)} acts on {title(element)}, which is not supported."
         raise fault(force, f"{cause} Use spheres and half-spaces.")

@@ -20,7 +20,7 @@ from eomgen.formats.opensim.properties import (
     section,
     text_of,
 )
-from eomgen.formats.series import TimeSeries
+from eomgen.formats.series import TimeSeries, in_si
 from eomgen.formats.xml import fault
 from eomgen.numerics.arguments import numbers
 from eomgen.numerics.arrays import Array
@@ -124,7 +124,7 @@ class ExternalLoad:
             self.name,
             self.body,
             series.t,
-            *series.select(["force", "point", "torque"]).values(),
+            *in_si(series, "`series`").select(["force", "point", "torque"]).values(),
             axes=self.axes,
             point_frame=self.point_frame,
             stamps=series.stamps,
@@ -268,14 +268,16 @@ def write_external_loads(loads: Iterable[ExternalLoad], path: PathLike) -> None:
         raise ArgumentError(f"{data.name!r} is where the data go. Give a path that ends in .xml.")
     if not loads or any(not np.array_equal(load.t, loads[0].t) for load in loads):
         raise ArgumentError("Give one or more loads, all sampled at the same times.")
-    if len({load.name for load in loads}) < len(loads):
-        raise ArgumentError("Two loads have the same name. Give each its own.")
+    stems = ["_".join(load.name.split()) for load in loads]  # Of their columns.
+    if len({stem.casefold() for stem in stems}) < len(loads):
+        raise ArgumentError(
+            "Two loads have the same name, but for any spaces or capitals. Give each its own."
+        )
     document = Element("OpenSimDocument", Version="40000")
     root = SubElement(document, "ExternalLoads", name=data.stem)
     objects = SubElement(root, "objects")
     columns: dict[str, Array] = {}
-    for load in loads:
-        stem = "_".join(load.name.split())
+    for load, stem in zip(loads, stems, strict=True):
         prefixes = {
             "force": f"{stem}_force_v",
             "point": f"{stem}_force_p",

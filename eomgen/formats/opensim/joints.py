@@ -76,8 +76,7 @@ def _coordinate(document: OsimDocument, element: Element) -> sp.Expr:
     if not name or name in document.coordinates:
         raise fault(element, f"the coordinate's name {name!r} is empty or used twice. Rename it.")
     q = document.coordinates[name] = time_function(name)
-    is_unbounded = "inf" in text_of(element, "range").casefold()
-    document.ranges[q] = () if is_unbounded else numbers_of(element, "range", 2, (-10, 10))
+    document.ranges[q] = numbers_of(element, "range", 2, (-10, 10), infinite=True)
     return q
 
 

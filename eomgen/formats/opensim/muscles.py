@@ -13,6 +13,7 @@ from eomgen.formats.opensim.properties import (
     flag,
     kind,
     number_of,
+    numbers_of,
     positive,
     text_of,
     title,
@@ -125,7 +126,7 @@ class MuscleReader:
             )
         document, name = self._document, self._document.unused(element_name(element), "_muscle")
         for tag, value in _ASSUMED.items():
-            if abs(number_of(element, tag, value) - value) > 1e-2:
+            if abs(numbers_of(element, tag, 1, (value,), infinite=True)[0] - value) > 1e-2:
                 document.notes[f"<{tag}> is taken as {value:.3g} in"].append(name)
         sizes = {k: number_of(element, *x) for k, x in SIZES.items()}
         if not text_of(element, "pennation_angle_at_optimal"):

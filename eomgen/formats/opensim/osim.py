@@ -1,5 +1,6 @@
 """`load_osim`: an OpenSim model's skeleton, with its locks and markers, and what acts on it."""
 
+import math
 from typing import Literal
 from xml.etree.ElementTree import Element
 
@@ -176,6 +177,8 @@ def _add_coordinate(document: OsimDocument, element: Element) -> None:
     q, value = document.coordinates[name], number_of(element, "default_value", 0)
     if flag(element, "locked", False):
         model.add(Prescribed(document.unused(f"{name}_lock"), q, value))
+        if flag(element, "prescribed", False):
+            document.notes["The lock is used, and not the prescribed motion, in"].append(name)
     elif flag(element, "prescribed", False):
         if (function := function_in(element, "prescribed_function")) is None:
             raise fault(element, f"{title(element)} is prescribed, but has no function. Add one.")
@@ -185,7 +188,8 @@ def _add_coordinate(document: OsimDocument, element: Element) -> None:
         model.initial[name] = value
         if speed := number_of(element, "default_speed_value", 0):
             model.initial[f"{name}_dot"] = speed
-        if flag(element, "clamped", False) and text_of(element, "range") and document.ranges[q]:
+        is_bounded = text_of(element, "range") and any(map(math.isfinite, document.ranges[q]))
+        if is_bounded and flag(element, "clamped", False):
             model.add(Range(document.unused(f"{name}_range"), q, *document.ranges[q]))
 
 

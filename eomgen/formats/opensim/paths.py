@@ -1,5 +1,6 @@
 """OpenSim's GeometryPath: its points, and the surfaces that it wraps over."""
 
+import math
 from itertools import combinations
 from typing import Any
 from xml.etree.ElementTree import Element
@@ -42,11 +43,10 @@ _TWO_SURFACES = (
 class PathReader:
     def __init__(self, document: OsimDocument) -> None:
         self._document = document
-        self._surfaces = {
-            element_name(surface): (surface, owner)
-            for owner in document.paths
-            for surface in items(owner, "WrapObjectSet", "objects")
-        }
+        self._surfaces: dict[str, tuple[Element, Element]] = {}
+        for owner in document.paths:  # Of two with one name, OpenSim takes the first.
+            for surface in items(owner, "WrapObjectSet", "objects"):
+                self._surfaces.setdefault(element_name(surface), (surface, owner))
 
     def __call__(self, owner: Element) -> Path:
         path = next((x for x in owner.iter() if kind(x) == "geometrypath"), None)
@@ -85,10 +85,9 @@ class PathReader:
         if not (name := text_of(point, f"socket_{socket}") or text_of(point, socket)):
             return sp.S.Zero
         q = self._document.coordinate(point, name)
-        if not (ends := self._document.ranges[q]):
-            return q
-        low, high = ends
-        return sp.Piecewise((low, q < low), (high, q > high), (q, True), evaluate=False)
+        low, high = self._document.ranges[q]
+        stops = [(low, q < low), (high, q > high)]
+        return sp.Piecewise(*(x for x in stops if math.isfinite(x[0])), (q, True), evaluate=False)
 
     def _surface(self, wrap: Element, user: str, count: int) -> WrapSurface | None:
         name = required(wrap, "wrap_object")

@@ -77,7 +77,7 @@ def numbers_of(
     if default is not None and not text_of(element, tag):
         return default
     text = required(element, tag)
-    values = parse_numbers(text.strip("()"))
+    values = parse_numbers(text.strip("()").replace("1.#INF", "inf"))  # As old files spell it.
     is_valid = all(math.isfinite(x) or (infinite and math.isinf(x)) for x in values)
     if not (values and is_valid and count in (None, len(values))):
         noun = "number" if infinite else "finite number"

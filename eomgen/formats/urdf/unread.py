@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from xml.etree.ElementTree import Element
 
 from eomgen.errors import FileError
-from eomgen.formats.reading import Omissions
+from eomgen.formats.reading import Omissions, parse_numbers
 from eomgen.formats.xml import place
 
 # For each element that is read: its children, and its attributes (None: any is harmless).
@@ -32,9 +32,18 @@ _HARMLESS = {
 # Simulators' own blocks are mostly harmless too, but for these.
 _BLOCKS = {"gazebo", "mujoco", "transmission"}
 _PHYSICAL = {
-    "gazebo": {"joint", "springStiffness", "dampingFactor", "turnGravityOff", "gravity", "static"},
+    "gazebo": {
+        *("joint", "springStiffness", "spring_stiffness", "dampingFactor", "velocity_decay"),
+        *("turnGravityOff", "gravity", "static", "kinematic", "inertial"),
+    },
     "mujoco": {"equality", "tendon", "default"},
     "transmission": {"motorInertia", "drake:rotor_inertia"},
+}
+_FLUID_PLUGIN = re.compile(r"buoyancy|hydrodynamics|lift.?drag", re.IGNORECASE)
+# MuJoCo's settings that change the dynamics, each with the value at which it does not.
+_SETTINGS: dict[str, dict[str, tuple[float, ...]]] = {
+    "option": {"gravity": (0, 0, -9.81), "density": (0,), "viscosity": (0,)},
+    "compiler": {"settotalmass": (-1,), "boundmass": (0,), "boundinertia": (0,)},
 }
 
 
@@ -76,7 +85,7 @@ def unread(robot: Element, damping: bool, limits: bool) -> Omissions:
             if not has_quaternions(robot) and any("quat_xyzw" in x.attrib for x in origins):
                 found.append('quat_xyzw (<robot version="1.1"> applies it)')
         elif element.tag in _BLOCKS:
-            found = [f"<{e.tag}> in <{element.tag}>" for e in _physical(element)]
+            found = [f"{what} in <{element.tag}>" for what in _physical(element)]
         else:
             found = [] if element.tag in _HARMLESS else [f"<{element.tag}>"]
         owner = element.get("name") or element.get("reference")
@@ -103,26 +112,33 @@ def _unknown(element: Element) -> Iterator[str]:
 
 def _unapplied(joint: Element, damping: bool, limits: bool) -> Iterator[str]:
     dynamics, kind = joint.find("dynamics"), joint.get("type")
-    if limits and kind == "spherical" and (limit := joint.find("limit")) is not None:
-        yield from ["the limit"] * any(_is_set(limit.get(key)) for key in ("lower", "upper"))
+    has_many_axes, limit = kind in ("planar", "floating", "spherical"), joint.find("limit")
+    bounds = () if limit is None else map(limit.get, ("lower", "upper"))
+    if limits and has_many_axes and any(map(_is_set, bounds)):
+        yield "the limit"
     if dynamics is None or kind == "fixed":
         return
     if damping and kind in ("floating", "spherical") and _is_set(dynamics.get("damping")):
         yield "the damping"
     if _is_set(dynamics.get("friction")):
-        if kind in ("planar", "floating", "spherical"):
+        if has_many_axes:
             yield "the friction"
         elif not limits:
             yield "the friction (limits=True applies it)"
 
 
-def _physical(block: Element) -> Iterator[Element]:
+def _physical(block: Element) -> Iterator[str]:
     for element in block.iter():
         if element.tag in _PHYSICAL[block.tag]:
             text = element.get("value", element.text or "").strip()
             on_by_default = element.tag == "gravity"
             if len(element) or _is_set(text) != on_by_default:
-                yield element
+                yield f"<{element.tag}>"
+        elif element.tag == "plugin" and _FLUID_PLUGIN.search(file := element.get("filename", "")):
+            yield f"the plugin {file!r}"
+        for key, neutral in _SETTINGS.get(element.tag, {}).items():
+            if key in element.attrib and parse_numbers(element.attrib[key]) != neutral:
+                yield f"the {key} of <{element.tag}>"
 
 
 def _is_set(text: str | None) -> bool:
