@@ -19,13 +19,10 @@ from eomgen.biomech.data.signals import (
     residual_analysis,
 )
 from eomgen.biomech.data.trial import prepare_trial
+from eomgen.biomech.kinematics.coordinate_files import read_coordinates
 from eomgen.biomech.kinematics.imu_fit import imu_inverse_kinematics
 from eomgen.biomech.kinematics.imu_placement import IMUPlacement, imu_orientations, place_imus
-from eomgen.biomech.kinematics.inverse_kinematics import (
-    inverse_kinematics,
-    marker_positions,
-    read_coordinates,
-)
+from eomgen.biomech.kinematics.inverse_kinematics import inverse_kinematics, marker_positions
 from eomgen.biomech.kinematics.joint_centers import fit_joint_axis, fit_joint_center
 from eomgen.biomech.kinematics.scaling import scale_model
 from eomgen.biomech.kinematics.walking import events_from_motion

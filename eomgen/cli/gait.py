@@ -136,7 +136,7 @@ def _ground_loads(
     model: Model, motion: TimeSeries, feet: dict[str, Body], options: argparse.Namespace
 ) -> tuple[dict[str, list[ExternalLoad]], list[FootContact], dict[str, list[float]]]:
     """Return each side's loads, and from a C3D file its plates' contacts and its own events."""
-    from eomgen.biomech.kinematics.walking import lineage
+    from eomgen.biomech.kinematics.tree import lineage
 
     if options.loads is None:
         return {}, [], {}

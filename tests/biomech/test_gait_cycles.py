@@ -118,6 +118,18 @@ def test_plates_time_the_events_and_show_the_steps_that_missed_them():
     assert [len(kept.off_plate[side]) for side in FEET] == [3, 5]
 
 
+def test_feet_may_be_called_left_and_right():
+    force = np.outer((TIME > 0.25) & (TIME < 0.85), [0, 700, 0])
+    loads = [bm.ExternalLoad("right", "right", TIME, force, point=(0, 0, 0))]
+    assert bm.events_from_forces(loads).strikes["right"] == pytest.approx([0.25], abs=1e-3)
+    loads = [bm.ExternalLoad("plate", "calcn_r", TIME, force, point=(0, 0, 0))]
+    assert len(EVENTS.with_plates(loads).off_plate["right"]) == 3
+    doubt = FootContact("plate", "right", 0.25, 0.85, "partly off")
+    assert len(EVENTS.with_plates(loads, [doubt]).off_plate["right"]) == 4
+    with pytest.raises(ArgumentError, match="'paw', which bears no load and names no side"):
+        EVENTS.with_plates(loads, [FootContact("plate", "paw", 0.25, 0.85, "partly off")])
+
+
 def test_events_from_labels():
     labels = {"Right Foot Strike": [1], "RHS": [2], "General RTO": [1.6], "Left Foot Off": [1.1]}
     events = bm.events_from_labels(labels | {"L_HeelStrike": [1.5], "Right Event": [9], "ROM": [8]})

@@ -127,3 +127,11 @@ def test_in_real_walks_the_loaded_foot_is_the_still_one(shared, name, markers):
         assert contact.foot == min(travel, key=travel.get)
         # In the first file, the left heel lands 13 cm short of its plate.
         assert bool(contact.doubt) == ((name, contact.foot) == ("type2_walk", "L"))
+
+
+def test_a_gap_in_the_baseline_does_not_spread():
+    force = np.outer([5, np.nan, 5, 405], [0, 0, 1])
+    plate = bm.ForcePlate.from_sensor(range(4), force, 0 * force)
+    assert_array_equal(plate.zeroed(0, 2).force[:, 2], [0, np.nan, 0, 400])
+    with pytest.raises(ArgumentError, match="gap at all those times"):
+        plate.zeroed(0.5, 1.5)

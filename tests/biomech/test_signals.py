@@ -124,3 +124,8 @@ def test_residual_analysis_finds_the_noise_and_a_good_cutoff():
 def test_bad_input_is_named(call, cause):
     with pytest.raises((ArgumentError, LimitError), match=cause):
         call(sampled(sine(1)))
+
+
+def test_the_order_of_a_derivative_may_be_a_float():
+    parabola = bm.TimeSeries([1, 2, 3], {"x": [1, 4, 9]})
+    assert bm.differentiate(parabola, 2.0)["x"] == pytest.approx(2)

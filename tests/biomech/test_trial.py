@@ -85,3 +85,17 @@ def test_opensims_recipe_gives_opensims_states(shared):
         for load in trial.loads:
             for key, values in load.series.items():
                 assert_allclose(values[i], frame["loads"][load.body][key], atol=1e-8)
+
+
+def test_opensims_recipe_unwraps_angles_too():
+    time = np.arange(101) / 100
+    wheel = bm.TimeSeries(time, {"x": np.angle(np.exp(5j * time))}, "rad")
+    assert_allclose(bm.prepare_trial(wheel, filter="opensim").velocity["x"], 5)
+
+
+def test_a_constant_load_needs_no_filter(shaken):
+    weight = bm.ExternalLoad("weight", "mass", [0, 2], (0, -5, 0), (0, 0, 0))
+    assert_allclose(bm.prepare_trial(shaken[0], weight, 6).loads[0].force[:, 1], -5)
+    ramp = bm.ExternalLoad("ramp", "mass", [0, 2], np.eye(2, 3), (0, 0, 0))
+    with pytest.raises(ArgumentError, match="'ramp' cannot be filtered.*rate of 0.5 Hz"):
+        bm.prepare_trial(shaken[0], ramp, 6)

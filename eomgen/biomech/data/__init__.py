@@ -1,1 +1,1 @@
-"""A trial's measurements: signals, force plates and tables of body segments."""
+"""A trial's measurements: signals, force plates, gait events and cycles, and body segments."""

@@ -11,14 +11,14 @@ import scipy
 
 from eomgen.biomech.data.events import GaitEvents, Stride
 from eomgen.biomech.data.sides import SIDES, split_side
-from eomgen.biomech.data.signals import resample
+from eomgen.biomech.data.signals import mean_of_seen, resample
 from eomgen.biomech.data.trial import unwrapped
 from eomgen.errors import ArgumentError, UnknownNameError, did_you_mean, listed
 from eomgen.files import PathLike, replacing, spreadsheet_text
-from eomgen.formats.series import SAME_TIME, Array, TimeSeries, in_si
+from eomgen.formats.series import SAME_TIME, TimeSeries, in_si
 from eomgen.formats.units import ANGULAR
 from eomgen.numerics.arguments import check_flags, one_of, positive, whole_number
-from eomgen.numerics.arrays import Mask
+from eomgen.numerics.arrays import Array, Mask
 
 _PER_KILOGRAM = ("N", "N*m", "W", "J")
 _PELVIS = ("pelvis_tilt", "pelvis_list", "pelvis_rotation")
@@ -122,9 +122,7 @@ class GaitCycles:
         ndarray
             At each of `percent`, with NaN where no cycle has a value.
         """
-        values = self.curves(name, side)
-        count = np.isfinite(values).sum(axis=0)
-        return np.asarray(np.nansum(values, axis=0) / np.where(count, count, np.nan))
+        return mean_of_seen(self.curves(name, side), 0)
 
     def sd(self, name: str, side: str) -> Array:
         """Compute the sample standard deviation of a channel's `curves`.
@@ -145,7 +143,7 @@ class GaitCycles:
         return np.asarray(np.sqrt(variance))
 
     def toe_off(self, side: str) -> float:
-        """Find the mean share of the cycle that a foot stands for.
+        """Find the mean fraction of the cycle that a foot stands for.
 
         Parameters
         ----------

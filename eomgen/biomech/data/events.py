@@ -9,12 +9,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from eomgen.biomech.data.feet import FootContact
-from eomgen.biomech.data.sides import SIDES, split_side
+from eomgen.biomech.data.sides import SIDES, side_of
 from eomgen.biomech.data.signals import as_3d, lowpass, resample, runs
 from eomgen.errors import ArgumentError, listed
 from eomgen.formats.opensim.external_loads import UNLOADED, ExternalLoad, as_loads
-from eomgen.formats.series import Array, TimeSeries, in_si
+from eomgen.formats.series import TimeSeries, in_si
 from eomgen.numerics.arguments import check_flags, finite, mapping, one_of, positive, texts
+from eomgen.numerics.arrays import Array
 
 Loads = Iterable[ExternalLoad] | Mapping[str, ExternalLoad | Iterable[ExternalLoad]]
 
@@ -138,14 +139,16 @@ class GaitEvents:
         GaitEvents
         """
         check_flags(move=move)
-        forces, contacts = vertical_forces(loads), list(contacts)
+        sides, contacts = _loads_by_side(loads), list(contacts)
+        forces = vertical_forces(sides)
         if not all(isinstance(contact, FootContact) for contact in contacts):
             raise ArgumentError("`contacts` must be the list that foot_contacts() returns.")
         first, last = min(x.t[0] for x in forces.values()), max(x.t[-1] for x in forces.values())
+        doubted = [(_foot_side(c.foot, sides), c) for c in contacts if c.doubt]
         stances, timed, missed = {}, {}, {}
         for side in SIDES:
             measured = _contacts(forces[side], threshold) if side in forces else np.empty((0, 2))
-            for c in (c for c in contacts if c.doubt and _side_of(c.foot, loads) == side):
+            for c in (c for own, c in doubted if own == side):
                 measured = measured[(measured[:, 1] < c.start) | (measured[:, 0] > c.end)]
             stances[side] = own = np.reshape(list(self._stances(side)), (-1, 2))
             timed[side], missed[side] = np.full_like(own, np.nan), np.ones(len(own), dtype=bool)
@@ -161,11 +164,8 @@ class GaitEvents:
                 side: np.where(np.isnan(timed[side]), x + usual, timed[side])
                 for side, x in stances.items()
             }
-        strikes, offs = (
-            {side: x[np.isfinite(x[:, i]), i] for side, x in stances.items()} for i in (0, 1)
-        )
         spans = {side: _bounded(x, first, last)[missed[side]] for side, x in stances.items()}
-        return GaitEvents(strikes, offs, spans)
+        return _from_stances(stances, spans)
 
     def _stances(self, side: str) -> Iterator[tuple[float, float]]:
         """Pair each strike with its toe-off. An end that is not known is infinite."""
@@ -235,25 +235,32 @@ def events_from_forces(loads: Loads, threshold: float = UNLOADED) -> GaitEvents:
     (array([0.105]), array([0.395]))
     """
     contacts = {side: _contacts(x, threshold) for side, x in vertical_forces(loads).items()}
-    return GaitEvents(
-        *({side: x[np.isfinite(x[:, i]), i] for side, x in contacts.items()} for i in (0, 1))
-    )
+    return _from_stances(contacts, {})
 
 
-def _side_of(body: str, loads: Loads) -> str | None:
-    if isinstance(loads, Mapping):
-        return next((k for k in loads if body in (x.body for x in as_loads(loads[k]))), None)
-    return split_side(body)[1]
+def _from_stances(stances: Mapping[str, Array], off_plate: Mapping[str, Array]) -> GaitEvents:
+    """Each side has rows of (strike, off), in which an end that is not known is infinite."""
+    strikes, offs = ({k: x[np.isfinite(x[:, i]), i] for k, x in stances.items()} for i in (0, 1))
+    return GaitEvents(strikes, offs, off_plate)
 
 
-def vertical_forces(loads: Loads) -> dict[str, TimeSeries]:
-    """Sum each side's forces along the axis on which they push most."""
+def _foot_side(foot: str, sides: Mapping[str, list[ExternalLoad]]) -> str:
+    loaded = (side for side, own in sides.items() if any(load.body == foot for load in own))
+    if (side := next(loaded, side_of(foot))) is None:
+        raise ArgumentError(
+            f"A contact is of {foot!r}, which bears no load and names no side. Give "
+            "foot_contacts() the feet by their bodies' names, or as 'left' and 'right'."
+        )
+    return side
+
+
+def _loads_by_side(loads: Loads) -> dict[str, list[ExternalLoad]]:
     sides: dict[str, list[ExternalLoad]] = {}
     if isinstance(loads, Mapping):
         sides = {k: [*as_loads(x)] for k, x in _by_side(loads, "`loads`", "{'left': load}").items()}
     else:
         for load in as_loads(loads):
-            if (side := split_side(load.body)[1] or split_side(load.name)[1]) is None:
+            if (side := side_of(load.body) or side_of(load.name)) is None:
                 raise ArgumentError(
                     f"Neither {load.body!r} nor {load.name!r} names a side. Give the loads as "
                     "{'left': ..., 'right': ...}."
@@ -261,8 +268,13 @@ def vertical_forces(loads: Loads) -> dict[str, TimeSeries]:
             sides.setdefault(side, []).append(load)
     if not any(sides.values()):
         raise ArgumentError("There are no loads. Give the ground's reaction on each foot.")
+    return {side: own for side, own in sides.items() if own}
+
+
+def vertical_forces(loads: Loads) -> dict[str, TimeSeries]:
+    """Sum each side's forces along the axis on which they push most."""
     forces = {}
-    for side, own in ((side, own) for side, own in sides.items() if own):
+    for side, own in _loads_by_side(loads).items():
         time = own[0].t
         total = sum(
             np.column_stack([np.interp(time, load.t, x) for x in load.force.T]) for load in own

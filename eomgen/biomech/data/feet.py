@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 
 from eomgen.biomech.data.plates import ForcePlate
-from eomgen.biomech.data.signals import resample, runs
+from eomgen.biomech.data.signals import mean_of_seen, resample, runs
 from eomgen.errors import ArgumentError, listed, warn
 from eomgen.formats.opensim.external_loads import ExternalLoad
-from eomgen.formats.series import SAME_TIME, Array, TimeSeries, in_si
+from eomgen.formats.series import SAME_TIME, TimeSeries, in_si
 from eomgen.numerics.arguments import mapping, texts
+from eomgen.numerics.arrays import Array
 from eomgen.numerics.labels import by_label
 
 Feet = Mapping[str, str | Sequence[str]]
@@ -141,7 +142,7 @@ def _nearest_foot(
     span: tuple[float, float],
 ) -> tuple[str, str | None]:
     """Choose among `feet`, each of shape (time, marker, 3), and give any reason for doubt."""
-    distances = {foot: np.linalg.norm(_centroid(p) - cop, axis=1) for foot, p in feet.items()}
+    distances = {foot: np.linalg.norm(mean_of_seen(p, 1) - cop, axis=1) for foot, p in feet.items()}
     median = {f: np.nanmedian(d) for f, d in distances.items() if np.isfinite(d).any()}
     nearest = min(median, key=median.__getitem__, default=None)
     if nearest is None or median[nearest] > _REACH:
@@ -164,12 +165,6 @@ def _nearest_foot(
     if beyond.any(axis=1).mean() > 0.5:
         return nearest, "the foot seems to be partly off the plate"
     return nearest, None
-
-
-def _centroid(points: Array) -> Array:
-    """Average the markers that are seen in each frame."""
-    count = np.isfinite(points).sum(axis=1)
-    return np.asarray(np.nansum(points, axis=1) / np.where(count, count, np.nan))
 
 
 def ground_reactions(

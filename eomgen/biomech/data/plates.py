@@ -4,12 +4,14 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
+from eomgen.biomech.data.signals import mean_of_seen
 from eomgen.errors import ArgumentError
 from eomgen.formats.opensim.external_loads import UNLOADED, ExternalLoad
-from eomgen.formats.series import Array, TimeSeries, checked_rotation
+from eomgen.formats.series import TimeSeries, checked_rotation
 from eomgen.numerics.arguments import finite, number
+from eomgen.numerics.arrays import Array, Mask
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -114,7 +116,7 @@ class ForcePlate:
         return f"<ForcePlate {self.name!r}: {len(self.t)} samples>"
 
     @property
-    def loaded(self) -> NDArray[np.bool_]:
+    def loaded(self) -> Mask:
         """Whether the size of the normal force exceeds `threshold`, at each time."""
         return np.asarray(np.abs(self.force @ self.normal) > self.threshold)
 
@@ -156,7 +158,9 @@ class ForcePlate:
         ForcePlate
         """
         empty = TimeSeries(self.t, {"force": self.force, "moment": self.moment})
-        force, moment = (x.mean(axis=0) for x in empty.between(start, end).values())
+        force, moment = (mean_of_seen(x, 0) for x in empty.between(start, end).values())
+        if np.isnan([force, moment]).any():
+            raise ArgumentError(f"{self.name!r} has a gap at all those times. Choose others.")
         return replace(self, force=self.force - force, moment=self.moment - moment)
 
     def rotated(self, rotation: ArrayLike) -> "ForcePlate":

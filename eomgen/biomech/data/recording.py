@@ -4,19 +4,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from eomgen.biomech.data.directions import AXES, basis
 from eomgen.biomech.data.plates import ForcePlate
 from eomgen.errors import ArgumentError, warn
 from eomgen.files import PathLike, file_name
 from eomgen.formats.lab.c3d import read_contents
 from eomgen.formats.lab.c3d_plates import PlateReading
-from eomgen.formats.series import Array, TimeSeries
+from eomgen.formats.series import TimeSeries
 from eomgen.numerics.arguments import one_of
-
-_AXES = {
-    f"{prefix}{name}": sign * axis
-    for prefix, sign in (("", 1), ("-", -1))
-    for name, axis in zip("xyz", np.eye(3), strict=True)
-}
+from eomgen.numerics.arrays import Array
 
 
 @dataclass(frozen=True)
@@ -56,10 +52,10 @@ class Recording:
             Its `analogs` and `computed` are unchanged.
         """
         for axis in (up, forward):
-            one_of(axis, _AXES, "axis")
+            one_of(axis, AXES, "axis")
         if up[-1] == forward[-1]:
             raise ArgumentError(f"up={up!r} and forward={forward!r} are parallel. Change one.")
-        rotation = np.array([_AXES[forward], _AXES[up], np.cross(_AXES[forward], _AXES[up])])
+        rotation = basis(up, forward)
         plates = tuple(plate.rotated(rotation) for plate in self.plates)
         return replace(self, markers=self.markers.rotated(rotation), plates=plates)
 

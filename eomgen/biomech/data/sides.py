@@ -6,6 +6,11 @@ SIDES = ("left", "right")
 _WORD = re.compile(r"(?<![^\W_])(l|r|left|right)(?![^\W_])", re.IGNORECASE)
 
 
+def side_of(name: str) -> str | None:
+    """Return the side that a name holds, or is."""
+    return split_side(f"_{name}")[1]
+
+
 def split_side(name: str) -> tuple[str, str | None]:
     """Return a name such as "hip_r_moment" without its side, and that side if it has one."""
     words = list(_WORD.finditer(name))

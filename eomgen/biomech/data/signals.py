@@ -7,12 +7,13 @@ from typing import Literal
 
 import numpy as np
 import scipy  # Its submodules are slow to import, and load on first use.
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from eomgen.errors import ArgumentError, LimitError, listed
-from eomgen.formats.series import SAME_TIME, Array, TimeSeries, check_series
+from eomgen.formats.series import SAME_TIME, TimeSeries, check_series
 from eomgen.formats.units import per_second
 from eomgen.numerics.arguments import check_flags, interval, number, one_of, positive, whole_number
+from eomgen.numerics.arrays import Array, Mask
 
 Derivative = Literal["spline", "three-point"]
 
@@ -71,8 +72,8 @@ def lowpass(
     # Enough samples for the slowest pole's start-up transient to decay to 1e-9.
     settling = math.ceil(11 * max(warped, 1 / warped) / math.sin(math.pi / (2 * order)))
 
-    def transform(_: Array, values: Array) -> Array:
-        if len(values) < 3:
+    def transform(time: Array, values: Array, _: Array) -> Array:
+        if len(time) < 3:
             return values
         trend = np.linspace(values[0], values[-1], len(values))  # Passes any zero-lag filter.
         pad = min(settling, 100 * len(values))
@@ -137,10 +138,11 @@ def differentiate(series: TimeSeries, order: int = 1, method: Derivative = "spli
     one_of(method, ("spline", "three-point"), "method")
     if number(order, "The order of the derivative") not in (1, 2):
         raise ArgumentError(f"The order of the derivative is {order!r}. Give 1 or 2.")
+    order = int(order)
     if len(series.t) < 3:
         raise ArgumentError("Derivatives need at least 3 samples. Give a longer record.")
 
-    def transform(time: Array, values: Array) -> Array:
+    def transform(time: Array, values: Array, _: Array) -> Array:
         if len(time) < 3:
             return np.full_like(values, np.nan)
         if method == "spline":
@@ -151,10 +153,15 @@ def differentiate(series: TimeSeries, order: int = 1, method: Derivative = "spli
         inner = 2 * np.diff(rates, axis=0) / (time[2:] - time[:-2])[:, None]
         return np.concatenate([inner[:1], inner, inner[-1:]])
 
+    return series.with_channels(_between_gaps(series, transform), rate_units(series, order))
+
+
+def rate_units(series: TimeSeries, order: int) -> dict[str, str]:
+    """Return the units of a series' derivative of some order."""
     units = series.units
-    for _ in range(int(order)):
+    for _ in range(order):
         units = {name: per_second(unit) for name, unit in units.items()}
-    return series.with_channels(_between_gaps(series, transform), units)
+    return units
 
 
 def resample(
@@ -207,19 +214,9 @@ def resample(
         )
 
     def transform(time: Array, values: Array, wanted: Array) -> Array:
-        if len(time) == 1:
-            return values
-        return interpolant(time, values, _DEGREES[method])(wanted)
+        return values if len(time) == 1 else interpolant(time, values, _DEGREES[method])(wanted)
 
-    channels: dict[str, Array] = {}
-    for names, block in _blocks(series):
-        result = np.full((len(new), block.shape[1]), np.nan)
-        for start, stop in runs(_is_valid(block)):
-            time = series.t[start:stop]
-            inside = slice(*np.searchsorted(new, [time[0] - SAME_TIME, time[-1] + SAME_TIME]))
-            result[inside] = transform(time, block[start:stop], new[inside])
-        channels |= split_channels(series, names, result)
-    return TimeSeries(new, {name: channels[name] for name in series}, series.units)
+    return TimeSeries(new, _between_gaps(series, transform, new), series.units)
 
 
 def fill_gaps(series: TimeSeries, longest: float = 0.1) -> TimeSeries:
@@ -348,25 +345,38 @@ def interpolant(time: Array, values: Array, degree: int) -> "scipy.interpolate.B
     return scipy.interpolate.make_interp_spline(time, values, k=min(degree, len(time) - 1))
 
 
-def runs(mask: NDArray[np.bool_]) -> list[tuple[int, int]]:
+def runs(mask: Mask) -> list[tuple[int, int]]:
     """Return (start, stop) of each stretch where `mask` holds."""
     edges = np.flatnonzero(np.diff(mask, prepend=False, append=False)).tolist()
     return list(zip(edges[::2], edges[1::2], strict=True))
 
 
-def _is_valid(values: Array) -> NDArray[np.bool_]:
+def mean_of_seen(values: Array, axis: int) -> Array:
+    """Average over an axis, leaving out gaps. Unlike `np.nanmean`, it is silent if all are gaps."""
+    count = np.isfinite(values).sum(axis=axis)
+    return np.asarray(np.nansum(values, axis=axis) / np.where(count, count, np.nan))
+
+
+def _is_valid(values: Array) -> Mask:
     return np.asarray(np.isfinite(values.reshape(len(values), -1)).all(axis=1))
 
 
 def _between_gaps(
-    series: TimeSeries, transform: Callable[[Array, Array], Array]
+    series: TimeSeries, transform: Callable[[Array, Array, Array], Array], t: Array | None = None
 ) -> dict[str, Array]:
-    """Apply `transform(time, columns)` to each unbroken stretch of each channel."""
+    """Apply `transform(time, columns, wanted)` to each unbroken stretch of each channel.
+
+    `wanted` are the times of its result: those of `t` within the stretch, or by default its own.
+    """
     channels: dict[str, Array] = {}
+    new = series.t if t is None else t
     for names, block in _blocks(series):
-        result = np.full_like(block, np.nan)
+        result = np.full((len(new), block.shape[1]), np.nan)
         for start, stop in runs(_is_valid(block)):
-            result[start:stop] = transform(series.t[start:stop], block[start:stop])
+            time, rows = series.t[start:stop], slice(start, stop)
+            if t is not None:
+                rows = slice(*np.searchsorted(t, [time[0] - SAME_TIME, time[-1] + SAME_TIME]))
+            result[rows] = transform(time, block[start:stop], new[rows])
         channels |= split_channels(series, names, result)
     return {name: channels[name] for name in series}
 

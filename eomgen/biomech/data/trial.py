@@ -12,15 +12,16 @@ from eomgen.biomech.data.signals import (
     Derivative,
     differentiate,
     lowpass,
+    rate_units,
     reflect,
     resample,
     split_channels,
 )
 from eomgen.errors import ArgumentError, listed, warn
 from eomgen.formats.opensim.external_loads import ExternalLoad, as_loads
-from eomgen.formats.series import SAME_TIME, Array, TimeSeries, in_si
-from eomgen.formats.units import per_second
+from eomgen.formats.series import SAME_TIME, TimeSeries, in_si
 from eomgen.numerics.arguments import check_flags, interval, one_of, positive, whole_number
+from eomgen.numerics.arrays import Array
 
 
 @dataclass(frozen=True)
@@ -113,11 +114,11 @@ def prepare_trial(
             "Leave them out."
         )
     start, end = _common_span(motion if t_span is None else motion.between(*t_span), loads)
+    motion = unwrapped(motion)
     _check_angles(motion.between(start, end))
     if opensim:
         return _as_opensim(motion, loads, cutoff, start, end)
 
-    motion = unwrapped(motion)
     load_cutoff = cutoff if force_cutoff == "same" else force_cutoff
     if loads and load_cutoff != cutoff:
         warn(
@@ -164,21 +165,18 @@ def _described(cutoff: float | None) -> str:
 
 
 def unwrapped(motion: TimeSeries) -> TimeSeries:
-    return motion.with_channels({name: _unwrapped(motion, name) for name in motion})
-
-
-def _unwrapped(motion: TimeSeries, name: str) -> Array:
-    """Undo an angle's jumps between π and -π, which would be filtered into violent motion."""
-    values = motion[name].copy()
-    if motion.units[name] == "rad" and values.ndim == 1:
-        seen = np.isfinite(values)
-        values[seen] = np.unwrap(values[seen])
-    return values
+    """Undo the angles' jumps between π and -π, which would be filtered into violent motion."""
+    channels = {name: values.copy() for name, values in motion.items()}
+    for name, values in channels.items():
+        if motion.units[name] == "rad" and values.ndim == 1:
+            seen = np.isfinite(values)
+            values[seen] = np.unwrap(values[seen])
+    return motion.with_channels(channels)
 
 
 def _check_angles(motion: TimeSeries) -> None:
     angles = (name for name, unit in motion.units.items() if unit == "rad")
-    steps = {name: np.abs(np.diff(_unwrapped(motion, name), axis=0)) for name in angles}
+    steps = {name: np.abs(np.diff(motion[name], axis=0)) for name in angles}
     if jumping := [name for name, step in steps.items() if (step > 1).any()]:
         warn(
             f"Between two samples, {listed(jumping, most=3)} turn by over a radian, so the "
@@ -220,8 +218,12 @@ def _resampled_load(
     series = load.series
     if one_frame:
         series = series.with_channels({**series, "torque": load.moment})
-    if cutoff is not None:
-        smooth = lowpass(series.select(["force", "torque"]), cutoff, order, corrected=corrected)
+    wrench = series.select(["force", "torque"])
+    if cutoff is not None and np.ptp(wrench.stack(), axis=0).any():
+        try:
+            smooth = lowpass(wrench, cutoff, order, corrected=corrected)
+        except ArgumentError as error:
+            raise ArgumentError(f"Load {load.name!r} cannot be filtered. {error}") from None
         series = series.with_channels({**series, **smooth})
     # Times within a sample of the record's ends take the end values.
     inside, repeats = np.unique(np.clip(time, *load.t[[0, -1]]), return_inverse=True)
@@ -263,17 +265,16 @@ def _as_opensim(
     first, last = np.searchsorted(motion.stamps, np.add([start, end], SAME_TIME)) - 1
     time = motion.stamps[first : last + 1]
     spline = _natural_spline(motion.stamps, np.column_stack(list(motion.values())), 5)
-    states, units = [], motion.units
-    for n in range(3):
-        states.append(TimeSeries(time, split_channels(motion, names, spline(time, nu=n)), units))
-        units = {name: per_second(unit) for name, unit in units.items()}
+    position, velocity, acceleration = (
+        TimeSeries(time, split_channels(motion, names, spline(time, nu=n)), rate_units(motion, n))
+        for n in range(3)
+    )
     sampled = []
     for load in loads:
         inside = np.clip(time, *load.series.stamps[[0, -1]])
         vectors = _natural_spline(load.series.stamps, load.series.stack(), 3)(inside).swapaxes(0, 1)
         values = dict(zip(load.series, vectors, strict=True))
         sampled.append(load.with_series(TimeSeries(time, values)))
-    position, velocity, acceleration = states
     return Trial(position, velocity, acceleration, tuple(sampled))
 
 

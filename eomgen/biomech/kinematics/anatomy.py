@@ -1,19 +1,18 @@
 """What a model's shape says about scaling it: its landmarks, its short bodies and its two sides."""
 
-import re
 from collections.abc import Collection, Sequence
 from itertools import combinations
 
 import numpy as np
 
+from eomgen.biomech.data.sides import split_side
 from eomgen.biomech.kinematics.skeleton import Skeleton
-from eomgen.formats.series import Array
 from eomgen.model.bodies import ground
 from eomgen.model.markers import Marker
+from eomgen.numerics.arrays import Array
 
 _SHAFT = (0.125, 0.8)  # The stretch of a long bone with no landmark, from its upper joint.
 _SHORT = 0.25  # A body that spans less of its longest neighbour cannot be measured by markers.
-_SIDE = re.compile(r"(?<![a-z])(r|l|right|left)(?![a-z])")
 
 
 class Anatomy:
@@ -85,5 +84,6 @@ class Anatomy:
 
 def mirrored(bodies: Collection[str]) -> list[tuple[str, str]]:
     """Pair the bodies whose names differ only in their side, as femur_r and femur_l do."""
-    stems = {body: _SIDE.sub("|", body.casefold()) for body in bodies}
-    return [(a, b) for a, b in combinations(bodies, 2) if stems[a] == stems[b] and "|" in stems[a]]
+    split = {body: split_side(body.casefold()) for body in bodies}
+    pairs = combinations((body for body in bodies if split[body][1]), 2)
+    return [(a, b) for a, b in pairs if split[a][0] == split[b][0]]

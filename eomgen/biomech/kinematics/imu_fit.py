@@ -1,26 +1,26 @@
 """Inverse kinematics from the orientations of inertial sensors."""
 
-import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
 import scipy
 
+from eomgen.biomech.kinematics.fitted_motion import checked_weight, fitted_motion
 from eomgen.biomech.kinematics.imu_placement import (
     IMUPlacement,
     check_placement,
     mountings,
     rotations_of,
 )
-from eomgen.biomech.kinematics.inverse_kinematics import mark_unknown, warn_of_root_ranges
 from eomgen.biomech.kinematics.pose_fit import PoseFit
 from eomgen.biomech.kinematics.skeleton import Skeleton, match_names
 from eomgen.errors import ArgumentError, listed, warn
-from eomgen.formats.series import Array, TimeSeries, check_series
+from eomgen.formats.series import TimeSeries, check_series
 from eomgen.model.bodies import Frame
 from eomgen.model.model import Model
-from eomgen.numerics.arguments import interval, mapping, number, one_of
+from eomgen.numerics.arguments import interval, mapping, one_of
+from eomgen.numerics.arrays import Array
 from eomgen.progress import Progress
 
 
@@ -103,23 +103,16 @@ def imu_inverse_kinematics(
 
     rough, exact = _problems(skeleton, bases, orientations.t, target, seen * weight / weight.mean())
     with Progress("Fitting sensors", len(target)) as progress:
-        q, undetermined, _ = rough.track(skeleton.start, progress.advance)
-    q, converged = exact.polished(q)
-    if not converged.all():
-        warn(
-            f"The fit did not converge in {(~converged).sum()} frames, the first at "
-            f"{exact.t[~converged][0]:g} s. Look for a sensor that slipped or is mislabelled."
-        )
-    angles = np.where(seen, np.linalg.norm(exact.positions(q), axis=2), np.nan)
+        first = rough.track(progress.advance)
+    track = exact.refine(first.q)
+    angles = np.where(seen, np.linalg.norm(exact.positions(track.q), axis=2), np.nan)
     if (worst := np.nanmedian(angles, axis=0)).max() > 0.35:
         warn(
             f"{list(measured)[worst.argmax()]!r} lies typically {np.degrees(worst.max()):.0f}° "
             "from the model's. Check the calibration, the heading and the model's ranges."
         )
-    warn_of_root_ranges(skeleton, q)
-    mark_unknown(skeleton, q, undetermined, exact.t, "sensors")
     return OrientationFit(
-        orientations.with_channels(skeleton.columns(q, exact.t), skeleton.units),
+        fitted_motion(skeleton, track, orientations, "sensors"),
         orientations.with_channels(dict(zip(measured, angles.T, strict=True)), "rad"),
     )
 
@@ -133,10 +126,9 @@ def _choose_sensors(
     weight = dict.fromkeys([*placement.frames, *read], 1.0)
     given = {} if weights is None else mapping(weights, "`weights`", "{'pelvis_imu': 10}")
     for name, value in given.items():
-        if not 0 <= number(value, f"The weight of {name!r}") < math.inf:
-            raise ArgumentError(f"Sensor {name!r} has weight {value}. Make it 0 or more.")
+        value = checked_weight("Sensor", name, value)
         one_of(name, weight, "sensor")
-        weight |= {k: float(value) for k in weight if name in (k, columns.get(k))}
+        weight |= {k: value for k in weight if name in (k, columns.get(k))}
     used = [k for k, x in columns.items() if weight[k] and np.isfinite(read[x]).any()]
     if not used:
         raise ArgumentError(

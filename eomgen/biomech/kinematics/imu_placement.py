@@ -7,21 +7,23 @@ from typing import Any
 import numpy as np
 import scipy
 
-from eomgen.biomech.kinematics.axes import AXES, to_model_axes, upward
+from eomgen.biomech.data.directions import AXES
+from eomgen.biomech.kinematics.axes import to_model_axes, upward
 from eomgen.biomech.kinematics.skeleton import (
     Skeleton,
-    check_tree,
     match_names,
     measured_columns,
     nominal_value,
 )
+from eomgen.biomech.kinematics.tree import check_tree, roots
 from eomgen.errors import ArgumentError, did_you_mean, listed, warn
 from eomgen.formats.opensim.orientations import as_columns, quaternions_of
 from eomgen.formats.opensim.sensors import sensor_frames
-from eomgen.formats.series import Array, TimeSeries, checked_rotation
+from eomgen.formats.series import TimeSeries, checked_rotation
 from eomgen.model.bodies import Body, Frame
 from eomgen.model.model import Model
 from eomgen.numerics.arguments import mapping, number, one_of, texts
+from eomgen.numerics.arrays import Array
 
 
 @dataclass(frozen=True, eq=False)
@@ -139,7 +141,7 @@ def place_imus(
         raise ArgumentError(f"No frame of the calibration has all of {listed(on)}. Fill its gaps.")
     read = {name: world @ x[whole.argmax()] for name, x in measured.items()}
     skeleton = Skeleton(model, "numpy")
-    root = next(joint.child.body for joint in model.joints if joint.parent.body.name == "ground")
+    root = next(roots(model))[-1].child.body
     q = _posed(skeleton, pose)[None]
     origins = [body.origin for body in (*on.values(), root)]
     *posed, facing = skeleton.poses(origins, q, calibration.t[:1])["rotation"][0]

@@ -1,33 +1,23 @@
 """Inverse kinematics, and its converse: where a motion puts the markers."""
 
-import math
-import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 
 from eomgen.biomech.data.signals import as_3d, resample
+from eomgen.biomech.kinematics.coordinate_files import read_coordinates
+from eomgen.biomech.kinematics.fitted_motion import checked_weight, fitted_motion
 from eomgen.biomech.kinematics.pose_fit import PoseFit
-from eomgen.biomech.kinematics.skeleton import (
-    Skeleton,
-    check_model,
-    check_tree,
-    coordinate_name,
-    match_names,
-)
-from eomgen.errors import ArgumentError, FileError, did_you_mean, listed, warn
-from eomgen.files import PathLike, file_name
-from eomgen.formats.lab.mot import read_mot
-from eomgen.formats.lab.table import read_table
+from eomgen.biomech.kinematics.skeleton import Skeleton, match_names
+from eomgen.biomech.kinematics.tree import check_tree
+from eomgen.errors import ArgumentError, did_you_mean, listed, warn
 from eomgen.formats.opensim.setup import IKSetup
-from eomgen.formats.series import Array, TimeSeries, in_si
-from eomgen.model.angles import angle_names
+from eomgen.formats.series import TimeSeries, in_si
 from eomgen.model.markers import Marker
 from eomgen.model.model import Model
-from eomgen.numerics.arguments import check_flags, interval, mapping, number, texts
-from eomgen.numerics.arrays import Mask
+from eomgen.numerics.arguments import interval, mapping, one_of, texts
+from eomgen.numerics.arrays import Array
 from eomgen.progress import Progress
 
 
@@ -112,7 +102,11 @@ def inverse_kinematics(
     array([-0.5])
     """
     skeleton = Skeleton(model, backend)
-    markers = _checked(markers, setup)
+    if not isinstance(setup, IKSetup | None):
+        raise ArgumentError(
+            f"`setup` must be an IKSetup, not {setup!r:.80}. Use read_ik_setup(path), or weights=."
+        )
+    markers = in_si(markers, "The markers")
     t_span = (setup or IKSetup({})).t_span if t_span is None else interval(t_span, "`t_span`")
     markers = markers.between(*t_span)
     chosen, measured = choose_markers(model, markers, setup, weights)
@@ -123,33 +117,24 @@ def inverse_kinematics(
         )
     used, fit = pose_problem(skeleton, chosen, measured, setup)
     with Progress("Fitting markers", len(fit.t)) as progress:
-        q, undetermined, converged = fit.track(skeleton.start, progress.advance)
-    if not converged.all():
-        warn(
-            f"The fit did not converge in {(~converged).sum()} frames, the first at "
-            f"{fit.t[~converged][0]:g} s. Look for swapped or mislabelled markers there."
-        )
-
-    offsets = fit.positions(q) - measured.stack(m.label for m in used)
+        track = fit.track(progress.advance)
+    offsets = fit.positions(track.q) - measured.stack(m.label for m in used)
     distances = np.linalg.norm(offsets, axis=2)
     if (typical := np.nanmedian(distances)) > 0.1:
         warn(
             f"The markers lie typically {typical:.2g} m from the model's. "
             "Check their unit, their labels, the laboratory's axes and the model's size."
         )
-    errors = markers.with_channels(
-        dict(zip([m.label for m in used], distances.T, strict=True)), "m"
-    )
-    warn_of_root_ranges(skeleton, q)
-    mark_unknown(skeleton, q, undetermined, fit.t, "markers")
-    return MarkerFit(markers.with_channels(skeleton.columns(q, fit.t), skeleton.units), errors)
+    errors = dict(zip([m.label for m in used], distances.T, strict=True))
+    motion = fitted_motion(skeleton, track, markers, "markers")
+    return MarkerFit(motion, markers.with_channels(errors, "m"))
 
 
 def choose_markers(
     model: Model, markers: TimeSeries, setup: IKSetup | None, weights: Mapping[str, float] | None
 ) -> tuple[dict[Marker, float], TimeSeries]:
     """Return the weights of the model's markers that the trial has, and those markers by label."""
-    own, markers = _by_label(model), _checked(markers, setup)
+    own, markers = _by_label(model), in_si(markers, "The markers")
     channels = match_names(own, markers)
     matching = list(channels.values())
     channels = {label: name for label, name in channels.items() if np.isfinite(markers[name]).any()}
@@ -160,12 +145,9 @@ def choose_markers(
     for given in (setup.marker_weights if setup else {}, weights):
         labels = match_names(given, own)
         for name, value in given.items():
-            if not 0 <= number(value, f"The weight of {name!r}") < math.inf:
-                raise ArgumentError(f"Marker {name!r} has weight {value}. Make it 0 or more.")
-            if name in labels:
-                weight[labels[name]] = value
-            elif given is weights:
-                raise ArgumentError(f"The model has no marker {name!r}.{did_you_mean(name, own)}")
+            value = checked_weight("Marker", name, value)
+            if name in labels or given is weights:  # A setup may serve other models too.
+                weight[one_of(labels.get(name, name), own, "marker")] = value
     chosen = {own[label]: weight[label] for label in channels if weight[label]}
     if not any(marker.placed for marker in chosen):
         raise ArgumentError(
@@ -179,14 +161,6 @@ def choose_markers(
         warn(f"The setup weights {listed(missing)}, which the model or the trial lacks.")
     measured = markers.with_channels({label: markers[name] for label, name in channels.items()})
     return chosen, as_3d(measured)
-
-
-def _checked(markers: TimeSeries, setup: object) -> TimeSeries:
-    if not isinstance(setup, IKSetup | None):
-        raise ArgumentError(
-            f"`setup` must be an IKSetup, not {setup!r:.80}. Use read_ik_setup(path), or weights=."
-        )
-    return in_si(markers, "The markers")
 
 
 def _by_label(model: Model) -> dict[str, Marker]:
@@ -237,8 +211,7 @@ def _coordinate_tasks(
             )
         i = names.index(own[name])
         task_weight[:, i] = weight
-        if target == "file":
-            assert setup is not None
+        if setup and target == "file":
             task_target[:, i] = _target_from_file(skeleton, setup, name, measured)
         elif target != "default":
             task_target[:, i] = target
@@ -251,84 +224,6 @@ def _target_from_file(skeleton: Skeleton, setup: IKSetup, name: str, measured: T
     table = read_coordinates(setup.coordinate_file, skeleton.model)
     column = match_names([name], table).get(name, name)
     return resample(table.select(column), measured.t, method="linear")[column]
-
-
-def warn_of_root_ranges(skeleton: Skeleton, q: Array) -> None:
-    """A free root's range says nothing of anatomy, and when it binds, every joint bends to suit."""
-    root = skeleton.coordinates_moved_by(skeleton.at_root)
-    at_end = (q <= skeleton.lower) | (q >= skeleton.upper)
-    if root.sum() >= 3 and (held := at_end & root & (skeleton.lower < skeleton.upper)).any():
-        warn(
-            f"In {held.any(axis=1).sum()} of {len(q)} frames the model's range holds back "
-            f"{listed(np.array(skeleton.names)[held.any(axis=0)])}, so the other angles may be "
-            "wrong. Turn the trial to face x (--forward), or widen that range."
-        )
-
-
-def mark_unknown(skeleton: Skeleton, q: Array, undetermined: Mask, time: Array, kind: str) -> None:
-    """Blank what the markers or sensors fail to determine in some frames, and warn of it."""
-    unknown = skeleton.coordinates_moved_by(undetermined)
-    never = unknown.all(axis=0)
-    if never.any():
-        warn(
-            f"No frame's {kind} determine {listed(np.array(skeleton.names)[never])}, which stay "
-            f"near their starting values. Add {kind}, or lock them."
-        )
-    unknown &= ~never
-    q[unknown] = np.nan
-    if (frames := unknown.any(axis=1)).any():
-        warn(
-            f"In {frames.sum()} of {len(time)} frames, between {time[frames][0]:g} and "
-            f"{time[frames][-1]:g} s, too few {kind} are seen to determine "
-            f"{listed(np.array(skeleton.names)[unknown.any(axis=0)], most=6)}, which are NaN "
-            f"there. Fill the {kind}' gaps, or give a time range."
-        )
-
-
-def read_coordinates(path: PathLike, model: Model, *, degrees: bool | None = None) -> TimeSeries:
-    """Read a motion from a file, using a model to tell which columns are angles.
-
-    Parameters
-    ----------
-    path : str or path
-        A .mot or .sto file, or else a table such as CSV.
-    model : Model
-    degrees : bool, optional
-        Whether the angles are in degrees. It is needed only where the file does not say.
-
-    Returns
-    -------
-    TimeSeries
-        All the file's columns, with the model's angles in radians.
-
-    Examples
-    --------
-    >>> np.savetxt("knee.csv", [[0, -90], [1, 0]], delimiter=",", header="time,knee_angle")
-    >>> motion = bm.read_coordinates("knee.csv", eg.models.load("planar_leg"), degrees=True)
-    >>> motion["knee_angle"].round(4)
-    array([-1.5708,  0.    ])
-    """
-    check_flags(degrees=degrees)
-    check_model(model)
-    angles = _CoordinateNames(angle_names(model))
-    if Path(file_name(path)).suffix.casefold() in (".mot", ".sto"):
-        return read_mot(path, degrees=degrees, rotations=angles)
-    table = read_table(path)
-    bare = [name for name, unit in table.units.items() if name in angles and not unit]
-    if bare and degrees is None:
-        raise FileError(
-            f"{os.fspath(path)!r} does not give the unit of {listed(bare, most=3)}. Add [deg] or "
-            "[rad] to each name, or pass degrees=True or False (--degrees or --radians)."
-        )
-    converted = {name: np.radians(table[name]) for name in bare if degrees}
-    return table.with_channels({**table, **converted}, table.units | dict.fromkeys(bare, "rad"))
-
-
-class _CoordinateNames(frozenset[str]):
-    """Holds each of its names in any letter case, and as the path of an OpenSim state."""
-
-    def __contains__(self, name: object) -> bool:
-        return coordinate_name(str(name)).casefold() in map(str.casefold, self)
 
 
 def marker_positions(

@@ -8,9 +8,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from eomgen.biomech.data.signals import mean_of_seen
 from eomgen.errors import ArgumentError, listed, warn
-from eomgen.formats.series import Array, TimeSeries, in_si
+from eomgen.formats.series import TimeSeries, in_si
 from eomgen.numerics.arguments import texts
+from eomgen.numerics.arrays import Array
 
 _MIN_ROTATION = 0.03  # Of a singular value: about 2.5° RMS of movement.
 
@@ -84,16 +86,13 @@ class FunctionalJoint:
         """
         markers = in_si(markers, "The markers")
         poses = [cluster.poses(markers) for cluster in self._clusters]
-        centers = (R @ c + p for (R, p), c in zip(poses, self._centers, strict=True))
-        channels = {"center": _mean(*centers)}
+        centers = [R @ c + p for (R, p), c in zip(poses, self._centers, strict=True)]
+        channels = {"center": mean_of_seen(np.array(centers), 0)}
         if self._axes is not None:
-            axis = _mean(*(R @ a for (R, _), a in zip(poses, self._axes, strict=True)))
+            axes = [R @ a for (R, _), a in zip(poses, self._axes, strict=True)]
+            axis = mean_of_seen(np.array(axes), 0)
             channels["axis"] = axis / np.linalg.norm(axis, axis=1, keepdims=True)
         return markers.with_channels(channels, {"center": "m"})
-
-
-def _mean(a: Array, b: Array) -> Array:
-    return np.where(np.isnan(a), b, np.where(np.isnan(b), a, (a + b) / 2))
 
 
 def fit_joint_center(

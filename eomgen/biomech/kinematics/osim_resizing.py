@@ -24,13 +24,13 @@ from eomgen.formats.opensim.osim import read_model
 from eomgen.formats.opensim.paths import PathReader
 from eomgen.formats.opensim.source import OsimSource
 from eomgen.formats.opensim.stretching import is_muscle, rest_lengths, stretch
-from eomgen.formats.series import Array
 from eomgen.model.bodies import Body, Frame, ground
 from eomgen.model.entries import symbols_in
 from eomgen.model.model import Model
 from eomgen.model.parts import Part
 from eomgen.model.rewrite import Rewriter
 from eomgen.model.symbols import name_of
+from eomgen.numerics.arrays import Array
 
 
 def resized_with_file(

@@ -6,15 +6,15 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from eomgen.biomech.kinematics.skeleton import Skeleton
-from eomgen.formats.series import Array
-from eomgen.numerics.arrays import Indices, Mask
+from eomgen.numerics.arrays import Array, Indices, Mask
 
 # A frame is done when the next step would remove less than this fraction of its cost.
 TIGHT_TOLERANCE = 1e-8
 LOOSE_TOLERANCE = 1e-2  # Where only a starting guess is wanted.
-_CHUNK = 250  # Frames solved together, which bounds the memory.
+_CHUNK = 250  # Frames, which bounds the memory.
 _STARTS = 8
 
 
@@ -23,6 +23,24 @@ class Poses(NamedTuple):
     cost: Array
     hessian: Array
     converged: Mask
+
+
+class Track(NamedTuple):
+    """A row for every frame."""
+
+    q: Array
+    undetermined: Mask  # By speed.
+    converged: Mask
+
+
+def spread_of(points: ArrayLike) -> float:
+    """Return the RMS distance of some points from their centre."""
+    return float(np.sqrt(np.var(np.asarray(points), axis=0).sum())) if np.size(points) else 0.0
+
+
+def chunks(count: int) -> list[Indices]:
+    """Cut a trial's frames into runs that are short enough to work on together."""
+    return np.split(np.arange(count), np.arange(_CHUNK, count, _CHUNK))
 
 
 @dataclass(frozen=True)
@@ -134,15 +152,14 @@ class PoseFit:
         nearest, other = self._linearised(found.q, np.array([frame, frame]))[0]
         return np.asarray(found.q[int(nearest > 1.01 * other + (1e-3 * size) ** 2)])
 
-    def track(self, start: Array, report: Callable[[float], object]) -> tuple[Array, Mask, Mask]:
-        """Return every frame's q, which speeds are undetermined, and whether it converged.
+    def track(self, report: Callable[[float], object] = lambda _: None) -> Track:
+        """Solve every frame, from the skeleton's starting pose.
 
         A few key frames are solved one after another, so that the angles are continuous. The rest
         start between them, and are solved together. `report` is told how many frames are done.
         """
-        count = len(self.t)
-        points = self.locate(start[None], self.t[:1])[0, :, 0].reshape(-1, 3)
-        size = float(np.sqrt(points.var(axis=0).sum())) or 1.0
+        count, start = len(self.t), self.skeleton.start
+        size = spread_of(self.locate(start[None], self.t[:1])[0, :, 0].reshape(-1, 3)) or 1.0
         first = int(np.argmax((self.weight > 0).sum(axis=1)))
         keys = np.unique([0, first, count - 1, *self._key_frames(0.5 * size)])
         poses = {first: self.search(first, start, size)}
@@ -158,31 +175,24 @@ class PoseFit:
 
         known = np.array([poses[key] for key in keys])
         q = np.column_stack([np.interp(np.arange(count), keys, column) for column in known.T])
-        undetermined = np.empty((count, len(self.skeleton.is_angular)), dtype=bool)
-        converged = np.empty(count, dtype=bool)
-        for begin in range(0, count, _CHUNK):
-            frames = np.arange(begin, min(begin + _CHUNK, count))
+        return self.refine(q, lambda done: report(done / 2))
+
+    def refine(self, q: Array, report: Callable[[float], object] = lambda _: None) -> Track:
+        """Solve every frame, from a q that is near its solution."""
+        q, converged = q.copy(), np.empty(len(q), dtype=bool)
+        undetermined = np.empty((len(q), len(self.skeleton.is_angular)), dtype=bool)
+        for frames in chunks(len(q)):
             q[frames], _, H, converged[frames] = self.solve(q[frames], frames, TIGHT_TOLERANCE)
             # ε (H + ε)⁻¹ projects onto the directions in which no marker moves.
             null_projector = 1e-11 * np.linalg.inv(H + 1e-11 * np.eye(H.shape[1]))
             undetermined[frames] = np.abs(np.diagonal(null_projector, axis1=1, axis2=2)) > 1e-3
-            report(len(frames) / 2)
-        return q, undetermined, converged
-
-    def polished(self, q: Array) -> tuple[Array, Mask]:
-        """Return every frame's q, from one that is near it, and whether it converged."""
-        q, converged = q.copy(), np.empty(len(q), dtype=bool)
-        for frames in np.split(np.arange(len(q)), np.arange(_CHUNK, len(q), _CHUNK)):
-            q[frames], _, _, converged[frames] = self.solve(q[frames], frames, TIGHT_TOLERANCE)
-        return q, converged
+            report(len(frames))
+        return Track(q, undetermined, converged)
 
     def positions(self, q: Array) -> Array:
         """Return (frame, marker, 3), for every frame's q."""
-        points = np.empty_like(self.target)
-        for begin in range(0, len(q), _CHUNK):
-            frames = slice(begin, begin + _CHUNK)
-            points[frames] = self.locate(q[frames], self.t[frames])[..., 0]
-        return points.reshape(len(q), -1, 3)
+        points = [self.locate(q[x], self.t[x])[..., 0].copy() for x in chunks(len(q))]
+        return np.concatenate(points).reshape(len(q), -1, 3)
 
     def _key_frames(self, distance: float) -> Indices:
         """Return the frames by which the fastest marker has gone another `distance`."""

@@ -11,12 +11,13 @@ from sympy.core.function import AppliedUndef
 from eomgen.biomech.data.signals import interpolant
 from eomgen.biomech.kinematics.skeleton import measured_columns
 from eomgen.errors import ArgumentError, did_you_mean, listed
-from eomgen.formats.series import Array, TimeSeries
+from eomgen.formats.series import TimeSeries
 from eomgen.model import coercion
 from eomgen.model.angles import angle_names
 from eomgen.model.quantities import Measure
 from eomgen.model.symbols import name_of, t
 from eomgen.numerics.arguments import positive
+from eomgen.numerics.arrays import Array
 from eomgen.runtime.dynamics import Dynamics, as_compiled
 
 MotionLike = TimeSeries | Mapping[Any, Any]

@@ -8,8 +8,8 @@ import numpy as np
 import sympy as sp
 
 from eomgen import measure
-from eomgen.biomech.kinematics.skeleton import KINEMATIC, Skeleton, nominal_value
-from eomgen.formats.series import Array
+from eomgen.biomech.kinematics.skeleton import Skeleton, nominal_value
+from eomgen.biomech.kinematics.tree import kinematic_parts
 from eomgen.model.beams import Beam, check_rigid
 from eomgen.model.bodies import Body, Frame, ground
 from eomgen.model.coercion import EYE
@@ -18,9 +18,11 @@ from eomgen.model.model import Model
 from eomgen.model.muscles import Muscle
 from eomgen.model.passive import Tether
 from eomgen.model.paths import Path, PathPoint, WrapCylinder, WrapEllipsoid, WrapSurface, WrapTorus
+from eomgen.model.printing import Definition
 from eomgen.model.rewrite import Rewriter
 from eomgen.model.shapes import Box, Ellipsoid, Mesh, Shape, Sphere
 from eomgen.model.visuals import Visual
+from eomgen.numerics.arrays import Array
 
 
 def resized(model: Model, factors: Mapping[str, Any]) -> Model:
@@ -30,17 +32,18 @@ def resized(model: Model, factors: Mapping[str, Any]) -> Model:
 
 def skeleton_of(model: Model) -> Model:
     """Return a model's tree of joints, with what drives them and its markers."""
-    bare = model.copy()
-    others = (
-        x for x in model.parts if not isinstance(x, KINEMATIC) or getattr(x, "closes_loop", False)
-    )
-    bare.remove(*(part.name for part in others))
+    bare, kept = model.copy(), {part.name for part in kinematic_parts(model)}
+    bare.remove(*(part.name for part in model.parts if part.name not in kept))
+    bare.values = model.values
     return bare
 
 
 def path_lengths(model: Model, paths: list[Path]) -> Array:
     """Measure paths on a model's bodies, in its starting pose."""
-    s, lengths = Skeleton(skeleton_of(model), "numpy"), [measure.length(path) for path in paths]
+    lengths = [measure.length(path) for path in paths]
+    # As parts, the lengths bring in whatever parameters they hold.
+    named = (Definition(f"length of path {i}", x) for i, x in enumerate(lengths))
+    s = Skeleton(skeleton_of(model), "numpy", (*kinematic_parts(model), *named))
     return s.routine(tuple(lengths), "q t", lambda d: d.lower(lengths))(s.start, 0)
 
 

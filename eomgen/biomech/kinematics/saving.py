@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from eomgen.biomech.kinematics.osim_resizing import with_path_ratios
-from eomgen.biomech.kinematics.skeleton import check_model
+from eomgen.biomech.kinematics.tree import check_model
 from eomgen.errors import ArgumentError, listed, warn
 from eomgen.files import PathLike, file_name, replacing
 from eomgen.formats.opensim.changes import contents_of, with_changes

@@ -9,10 +9,10 @@ from pathlib import Path
 import numpy as np
 
 from eomgen.biomech.data.signals import as_3d
+from eomgen.biomech.kinematics.coordinate_files import read_coordinates
 from eomgen.biomech.kinematics.inverse_kinematics import (
     choose_markers,
     pose_problem,
-    read_coordinates,
 )
 from eomgen.biomech.kinematics.pose_fit import TIGHT_TOLERANCE
 from eomgen.biomech.kinematics.resizing import skeleton_of
@@ -28,10 +28,11 @@ from eomgen.errors import ArgumentError, did_you_mean, listed, warn
 from eomgen.formats.lab.trc import read_trc
 from eomgen.formats.opensim.scale_setup import Measurement, ScaleSetup
 from eomgen.formats.opensim.setup import CoordinateTask, IKSetup
-from eomgen.formats.series import SAME_TIME, Array, TimeSeries, in_si
+from eomgen.formats.series import SAME_TIME, TimeSeries, in_si
 from eomgen.formats.xml import read_bytes
 from eomgen.model.markers import Marker
 from eomgen.model.model import Model
+from eomgen.numerics.arrays import Array
 
 
 def measured_factors(
@@ -125,16 +126,14 @@ def placed_markers(
     trial = _trial(static, setup.placer.marker_file, setup.placer.t_span)
     _warn_of_movement(trial, setup.max_marker_movement, setup.placer.marker_file)
     labels = [marker.label for marker in model.parts_of(Marker)]
+    present = match_names(labels, trial)
     tasks = _fixed_targets(model, setup.placer, trial.t[0])
     # With no marker task at all, OpenSim tracks every marker.
-    tasks = replace(
-        tasks, marker_weights=tasks.marker_weights or dict.fromkeys(match_names(labels, trial), 1.0)
-    )
+    tasks = replace(tasks, marker_weights=tasks.marker_weights or dict.fromkeys(present, 1.0))
     chosen, measured = choose_markers(model, averaged(trial), tasks, weights)
     skeleton = Skeleton(facing_anywhere(model), backend)
     used, fit = pose_problem(skeleton, chosen, measured, tasks)
     q = fit.solve(first_poses(fit, used), np.zeros(1, np.intp), TIGHT_TOLERANCE, 1000).q
-    present = match_names(labels, trial)
     if unseen := [label for label in present if label not in measured]:
         warn(f"{listed(unseen)} are gaps throughout the setup's time range, and are not moved.")
     return places(skeleton, q, measured), [label for label in labels if label not in present]

@@ -14,9 +14,10 @@ from eomgen.biomech.kinematics.osim_resizing import resized_with_file
 from eomgen.biomech.kinematics.resizing import Resizing, cylinder_inertias, with_rest_lengths
 from eomgen.biomech.kinematics.scale_tool import measured_factors, placed_markers
 from eomgen.biomech.kinematics.size_fit import SizeFit, fit_sizes
-from eomgen.biomech.kinematics.skeleton import check_model, match_names, nominal_value
+from eomgen.biomech.kinematics.skeleton import match_names, nominal_value
 from eomgen.biomech.kinematics.static_pose import Place, places
-from eomgen.errors import ArgumentError, did_you_mean, listed, warn
+from eomgen.biomech.kinematics.tree import check_model
+from eomgen.errors import ArgumentError, listed, warn
 from eomgen.formats.opensim.marker_set import (
     MarkerSet,
     fixed_markers,
@@ -26,10 +27,12 @@ from eomgen.formats.opensim.marker_set import (
 from eomgen.formats.opensim.scale_setup import ScaleSetup
 from eomgen.formats.opensim.setup import IKSetup
 from eomgen.formats.opensim.source import OsimSource
-from eomgen.formats.series import Array, TimeSeries
+from eomgen.formats.series import TimeSeries
+from eomgen.model.beams import check_rigid
 from eomgen.model.markers import Marker
 from eomgen.model.model import Model
-from eomgen.numerics.arguments import check_flags, mapping, number, numbers, texts
+from eomgen.numerics.arguments import check_flags, mapping, number, numbers, one_of, texts
+from eomgen.numerics.arrays import Array
 
 # Past these, a factor is more likely a fault in the markers than the subject's build.
 _MAX_FROM_MEDIAN = 1.3
@@ -155,9 +158,7 @@ def scale_model(
     """
     check_flags(move_markers=move_markers)
     check_model(model)
-    given = _checked(
-        model, {} if factors is None else mapping(factors, "`factors`", "{'femur': 1.1}")
-    )
+    given = {} if factors is None else _checked(model, factors)
     if not isinstance(setup, ScaleSetup | IKSetup | None):
         raise ArgumentError(
             f"`setup` must be a ScaleSetup or an IKSetup, not {setup!r:.80}. "
@@ -207,7 +208,7 @@ class _Subject:
         masses = {name: float(three.prod()) if by_volume else 1 for name, three in factors.items()}
         if self.mass is not None:
             total = sum(nominal_value(model, b.mass) * masses[b.name] for b in model.bodies)
-            masses = {name: share * self.mass / total for name, share in masses.items()}
+            masses = {name: ratio * self.mass / total for name, ratio in masses.items()}
         inertias = cylinder_inertias(model, factors, always=setup is not None)
         if isinstance(model.source, OsimSource):
             with suppress(ArgumentError):  # Parameters with no value, or many, fit in no file.
@@ -295,28 +296,23 @@ def _warn_of_implausible(factors: Mapping[str, Array], measured: Collection[str]
 
 
 def _labels(model: Model, landmarks: Iterable[str]) -> list[str]:
-    own, names = (
-        [marker.label for marker in model.parts_of(Marker)],
-        texts(landmarks, "`landmarks`"),
-    )
-    found = match_names(names, own)
-    for name in (name for name in names if name not in found):
-        raise ArgumentError(f"The model has no marker {name!r}.{did_you_mean(name, own)}")
-    return [*found.values()]
+    own = [marker.label for marker in model.parts_of(Marker)]
+    found = match_names(names := texts(landmarks, "`landmarks`"), own)
+    return [one_of(found.get(name, name), own, "marker") for name in names]
 
 
 def _checked(model: Model, factors: Mapping[str, Any]) -> dict[str, Array]:
-    names = [body.name for body in model.bodies]
-    factors = {name: numbers(x, f"The factor of {name!r}") for name, x in factors.items()}
-    for name, value in factors.items():
-        if name not in names:
-            raise ArgumentError(f"The model has no body {name!r}.{did_you_mean(name, names)}")
-        if np.shape(value) not in ((), (3,)) or not all(0 < x < math.inf for x in np.ravel(value)):
+    names, found = [body.name for body in model.bodies], {}
+    for name, given in mapping(factors, "`factors`", "{'femur': 1.1}").items():
+        value = numbers(given, f"The factor of {name!r}")
+        if value.shape not in ((), (3,)) or not all(0 < x < math.inf for x in value.flat):
             raise ArgumentError(f"The factor of {name!r} is {value}. Give one or three, above 0.")
-    return {name: np.full(3, value, dtype=float) for name, value in factors.items()}
+        found[one_of(name, names, "body")] = np.full(3, value)
+    return found
 
 
 def _check_mass(model: Model, mass: float) -> None:
+    check_rigid((x for x in model.bodies if x.varies), "Scaling the mass", "Leave out `mass`.")
     total = sum(nominal_value(model, body.mass) for body in model.bodies)
     if not (0 < mass < math.inf and total > 0):
         raise ArgumentError(f"mass is {mass}, and the model's {total:g}. Both must be above 0 kg.")

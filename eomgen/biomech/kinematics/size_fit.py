@@ -17,20 +17,16 @@ import sympy as sp
 
 from eomgen.biomech.kinematics.anatomy import Anatomy, mirrored
 from eomgen.biomech.kinematics.inverse_kinematics import pose_problem
+from eomgen.biomech.kinematics.pose_fit import PoseFit, spread_of
 from eomgen.biomech.kinematics.resizing import resized
 from eomgen.biomech.kinematics.skeleton import Skeleton, nominal_value
-from eomgen.biomech.kinematics.static_pose import (
-    facing_anywhere,
-    few_frames,
-    first_poses,
-    spread_of,
-)
+from eomgen.biomech.kinematics.static_pose import facing_anywhere, few_frames, first_poses
 from eomgen.errors import ArgumentError, SolverError, listed, warn
 from eomgen.formats.opensim.setup import IKSetup
-from eomgen.formats.series import Array, TimeSeries
+from eomgen.formats.series import TimeSeries
 from eomgen.model.markers import Marker
 from eomgen.model.model import Model
-from eomgen.numerics.arrays import Mask
+from eomgen.numerics.arrays import Array
 
 _DEGREES_OF_FREEDOM = 3  # Of Student's distribution.
 # The scales of the errors. Lengths are fractions of the markers' spread, about 0.5 m in a human.
@@ -87,9 +83,7 @@ def fit_sizes(
     q = first_poses(poses, used)
 
     sizes = _Sizes(anatomy, given, anatomy.short_bodies(bony))
-    problem = _Problem(skeleton, chosen, measured, symbols, sizes, spread)
-    problem.tasks = poses.task_target, poses.task_weight
-    problem.is_landmark = np.array([marker in bony for marker in chosen])
+    problem = _Problem(poses, chosen, bony, measured, symbols, sizes, spread)
     point = problem.at(q, np.full(len(sizes.free), np.log(spread / own)))
     point, covariance = problem.solve(point, with_sizes=True)
     uncertainty = problem.uncertainty(point, covariance)
@@ -193,19 +187,20 @@ def _student(scale: Array | float, square: Array) -> Array:
 class _Problem:
     """Gauss-Newton in all frames' poses and the sizes together, with new weights at each step."""
 
-    tasks: tuple[Array, Array]  # As in a PoseFit.
-    is_landmark: Mask
-
     def __init__(
         self,
-        skeleton: Skeleton,
+        poses: PoseFit,
         chosen: Mapping[Marker, float],
+        landmarks: Collection[Marker],
         measured: TimeSeries,
         symbols: Mapping[str, sp.Symbol],
         sizes: _Sizes,
         spread: float,
     ) -> None:
-        self.skeleton, self.symbols, self.sizes, self.spread = skeleton, symbols, sizes, spread
+        self.skeleton = skeleton = poses.skeleton
+        self.task_target, self.task_weight = poses.task_target, poses.task_weight
+        self.symbols, self.sizes, self.spread = symbols, sizes, spread
+        self.is_landmark = np.array([marker in landmarks for marker in chosen])
         self.t, target = measured.t, measured.stack(marker.label for marker in chosen)
         self.seen = np.asarray(np.isfinite(target).all(axis=2))
         self.target = np.where(self.seen[..., None], target, 0)
@@ -254,7 +249,7 @@ class _Problem:
             self.weight * _student(_SKIN_SD * self.spread, point.motion / 3),
             _student(self.sizes.scales, (self.sizes.contrasts @ [1, *point.x]) ** 2),
             self.has_prior * _student(_ANGLE_SD, turned),
-            self.tasks[1] / self.scatter**2 / len(self.t),
+            self.task_weight / self.scatter**2 / len(self.t),
         )
 
     def _cost(self, point: _Point, w: _Weights) -> float:
@@ -264,7 +259,7 @@ class _Problem:
             + w.motion @ point.motion
             + w.contrast @ (self.sizes.contrasts @ [1, *point.x]) ** 2
             + w.angle @ (point.q - s.start)[:, s.plain].mean(axis=0) ** 2
-            + (w.task * (point.q[:, s.plain] - self.tasks[0]) ** 2).sum()
+            + (w.task * (point.q[:, s.plain] - self.task_target) ** 2).sum()
         )
 
     def _normal_equations(self, point: _Point, w: _Weights) -> tuple[Array, Array, Array]:
@@ -293,7 +288,7 @@ class _Problem:
         plain, q = n * np.arange(frames)[:, None] + s.plain_speeds, point.q[:, s.plain]
         g[plain] += w.angle * (q.mean(axis=0) - s.start[s.plain]) / frames
         H[plain[:, None], plain] += w.angle / frames**2
-        g[plain] += w.task * (q - self.tasks[0])
+        g[plain] += w.task * (q - self.task_target)
         H[plain, plain] += w.task
         H[np.diag_indices_from(H)] += 1e-2 / frames  # What nothing determines stays where it is.
         held = plain[np.where(g[plain] > 0, q <= s.lower[s.plain], q >= s.upper[s.plain])]
@@ -332,7 +327,7 @@ class _Problem:
         # The weights overstate the information in Student's distribution by this much.
         variances = covariance.diagonal() * (_DEGREES_OF_FREEDOM + 3) / (_DEGREES_OF_FREEDOM + 1)
         found = zip(self.sizes.free, np.sqrt(variances).tolist(), resolution, strict=True)
-        return {body: sd for body, sd, share in found if share > 0.02}
+        return {body: sd for body, sd, resolved in found if resolved > 0.02}
 
     def free_clear_angles(self, point: _Point) -> None:
         """Drop the prior on each angle that the markers show well, which it would only bias."""

@@ -12,6 +12,7 @@ import numpy as np
 import sympy as sp
 
 from eomgen import measure
+from eomgen.biomech.kinematics.tree import check_tree, kinematic_parts, locked_values, roots
 from eomgen.codegen.backend import Backend
 from eomgen.codegen.numpy.backend import NUMPY
 from eomgen.codegen.program import Output
@@ -19,27 +20,26 @@ from eomgen.codegen.programs import program
 from eomgen.dynamics.derivation import Derivation
 from eomgen.equations.equations import derive
 from eomgen.errors import ArgumentError, listed, warn
-from eomgen.formats.series import Array, TimeSeries, in_si
+from eomgen.formats.series import TimeSeries, in_si
 from eomgen.graph.derivatives import jacobian
 from eomgen.graph.nodes import Scalar
 from eomgen.model.angles import angle_names
 from eomgen.model.bodies import Frame, ground
-from eomgen.model.constraints import ConstraintPart
-from eomgen.model.drivers import Driver, Prescribed
+from eomgen.model.drivers import Prescribed
 from eomgen.model.joints import Joint
 from eomgen.model.layout import with_beams
 from eomgen.model.markers import Marker, Range
 from eomgen.model.model import Model
-from eomgen.model.symbols import State, name_of, t
+from eomgen.model.parts import mentions
+from eomgen.model.printing import Definition
+from eomgen.model.symbols import State, name_of
 from eomgen.model.values import evaluate, followed, nominal_values, resolve
-from eomgen.numerics.arrays import Mask
+from eomgen.numerics.arrays import Array, Mask
 from eomgen.runtime.backends import backend_named
 from eomgen.runtime.compiled import CompiledModel
-from eomgen.runtime.dynamics import Dynamics
 from eomgen.runtime.parameters import gathered
 from eomgen.runtime.routine import ProgramCache, Routine
-
-KINEMATIC = (Joint, Driver, Marker, Range)
+from eomgen.runtime.start import with_quaternions
 
 
 class Skeleton:
@@ -57,7 +57,7 @@ class Skeleton:
                     f"The mass of {body.title} depends on a State, which no trial has. Write it "
                     "as a function of t."
                 )
-        parts = (p for p in model.parts if isinstance(p, KINEMATIC)) if parts is None else parts
+        parts = kinematic_parts(model) if parts is None else parts
         self.model = model = model.copy()
         cache, self.angles = _derived(
             model.name, model.gravity, tuple(parts), backend_named(backend)
@@ -75,8 +75,7 @@ class Skeleton:
         self.speed_names = [name_of(u.expr if u.is_Derivative else u) for u in layout.u]
         self.is_angular = np.ones(len(layout.u), dtype=bool)
         self.is_angular[self.plain_speeds] = [self.names[i] in self.angles for i in self.plain]
-        at_root = {u for x in layout.tree if x.parent.body.name == "ground" for u in x.speeds}
-        self.at_root = np.array([u in at_root for u in layout.u])
+        self.at_root = self.speeds_of(joint for root in roots(model) for joint in root)
 
         self._every = [q for part in with_beams(model.joints) for q in part.coordinates]
         self.units = {q.name: "rad" if q.name in self.angles else "m" for q in self._every}
@@ -92,7 +91,7 @@ class Skeleton:
     def start(self) -> Array:
         """The model's initial q."""
         q = self.space.neutral()[self.space.coordinates]
-        for key, value in self.model.initial.items():
+        for key, value in with_quaternions(self.space, self.model.initial).items():
             if name_of(key) in self.names:
                 q[self.names.index(name_of(key))] = nominal_value(self.model, value)
         return np.asarray(self.advance(q[None], np.zeros((1, len(self.is_angular))))[0])
@@ -190,12 +189,22 @@ class Skeleton:
             if name in found:
                 q[:, i] = found[name]
             if name in self.locked:
-                value = nominal_value(self.model, self.locked[name])
-                if name in found and (np.abs(q[:, i] - value) > 1e-3).any():
-                    warn(f"The model locks {name!r} at {value:g}, so its column is not used.")
-                q[:, i] = value
+                q[:, i] = nominal_value(self.model, self.locked[name])
+        self._warn_of_overruled(motion, q)
         q = self.space.unflipped(q)
         return motion.with_channels(dict(zip(self.names, q.T, strict=True)), self.units)
+
+    def _warn_of_overruled(self, motion: TimeSeries, q: Array) -> None:
+        prescribed = [x.name for part in self.model.parts_of(Prescribed) for x in part.values]
+        if not match_names(prescribed, map(coordinate_name, motion)):
+            return
+        used = dict(zip(self.names, q.T, strict=True))
+        used = used if used.keys() >= {*prescribed} else self.columns(q, motion.t)
+        for name, column in measured_columns(motion, prescribed, self.angles).items():
+            if (np.abs(column - used[name]) > 1e-3).any():
+                how = f"prescribes {name!r}"
+                how = f"locks {name!r} at {used[name][0]:g}" if name in self.locked else how
+                warn(f"The model {how}, so its column is not used.")
 
     def advance(self, q: Array, step: Array) -> Array:
         """Move each row of q by `step` along its speeds, within the ranges."""
@@ -219,6 +228,11 @@ class Skeleton:
         u[:, self._speeds], udot[:, self._speeds] = self.space.tangent_rates(q, rate, second)
         return u, udot
 
+    def speeds_of(self, joints: Iterable[Joint]) -> Mask:
+        """Mark the speeds of some joints."""
+        names = {name_of(u) for joint in joints for u in joint.speeds}
+        return np.array([name in names for name in self.space.speed_names])
+
     def coordinates_moved_by(self, marked: Mask) -> Mask:
         """Mark the coordinates that the marked speeds move. Speeds run along the last axis."""
         return self.space.moved_by(marked[..., self._speeds])
@@ -230,6 +244,11 @@ def _derived(
 ) -> tuple[ProgramCache, set[str]]:
     model = Model(name, gravity)
     model.add(*parts)
+    held = (
+        x for part in (*parts, *model.bodies) for x in mentions(part) if isinstance(x, sp.Basic)
+    )
+    used = {definition for x in held for definition in x.atoms(Definition)}
+    model.add(*(x for x in sorted(used, key=name_of) if x.name not in model))
     equations = derive(model)
     if not len(equations.u):
         raise ArgumentError(f"Model {name!r} has no free coordinate. Add a joint, or unlock one.")
@@ -241,39 +260,6 @@ def joint_wrenches(axes: str, d: Derivation) -> list[Scalar]:
     joints = d.layout.model.joints
     bodies = (ground if axes == "ground" else getattr(joint, axes).body for joint in joints)
     return d.lower(x for w in map(measure.reaction, joints, bodies) for x in (*w.force, *w.moment))
-
-
-def check_model(model: object) -> None:
-    if isinstance(model, Model):
-        return
-    cure = "Load one, as with load_osim, and check the order of the arguments"
-    if "model" in dir(model):
-        cure = "Pass its .model"
-    elif isinstance(model, Dynamics):
-        cure = "Pass the model that was compiled"
-    raise ArgumentError(f"This needs a Model, not {model!r:.200}. {cure}.")
-
-
-def check_tree(model: Model) -> None:
-    check_model(model)
-    if constraints := [
-        *model.parts_of(ConstraintPart),
-        *(j for j in model.joints if j.closes_loop),
-    ]:
-        raise ArgumentError(
-            f"Trials need a model that is a tree, and this one has {listed(constraints)}. "
-            "Remove each, or replace it by a Coupling or a measured load."
-        )
-
-
-def locked_values(model: Model) -> dict[str, sp.Expr]:
-    """Return the value of each coordinate that is prescribed to stand still."""
-    held = (part.values for part in model.parts_of(Prescribed) if is_lock(part))
-    return {q.name: value for values in held for q, value in values.items()}
-
-
-def is_lock(part: object) -> bool:
-    return isinstance(part, Prescribed) and not sp.Tuple(*part.values.values()).has(t)
 
 
 def nominal_value(model: Model, value: Any) -> float:

@@ -5,15 +5,17 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from eomgen.biomech.kinematics.pose_fit import LOOSE_TOLERANCE, PoseFit
+from eomgen.biomech.data.signals import mean_of_seen
+from eomgen.biomech.kinematics.pose_fit import LOOSE_TOLERANCE, PoseFit, spread_of
 from eomgen.biomech.kinematics.resizing import skeleton_of
 from eomgen.biomech.kinematics.skeleton import Skeleton
-from eomgen.formats.series import Array, TimeSeries
-from eomgen.model.bodies import Body, ground
+from eomgen.biomech.kinematics.tree import lineage, roots
+from eomgen.formats.series import TimeSeries
+from eomgen.model.bodies import ground
 from eomgen.model.markers import Marker, Range
 from eomgen.model.model import Model
+from eomgen.numerics.arrays import Array
 
 _MAX_FRAMES = 20  # However long the trial.
 _SWAY = 0.03  # Markers that stay within this fraction of their spread are standing still.
@@ -22,22 +24,14 @@ _SWAY = 0.03  # Markers that stay within this fraction of their spread are stand
 def facing_anywhere(model: Model) -> Model:
     """Return a model's skeleton without its root's ranges, as a subject may stand any way round."""
     bare = skeleton_of(model)
-    root = [q for joint in bare.joints if joint.parent.body is ground for q in joint.coordinates]
+    root = [q for joints in roots(bare) for joint in joints for q in joint.coordinates]
     bare.remove(*(x.name for x in bare.parts_of(Range) if x.on in root))
     return bare
 
 
-def spread_of(points: ArrayLike) -> float:
-    """Return the RMS distance of some points from their centre."""
-    return float(np.sqrt(np.var(np.asarray(points), axis=0).sum())) if np.size(points) else 0.0
-
-
 def averaged(measured: TimeSeries) -> TimeSeries:
     """Return one frame, at the first time, with each marker at its mean where it is seen."""
-    means = {
-        name: np.ma.masked_invalid(x).mean(axis=0).filled(np.nan) for name, x in measured.items()
-    }
-    return TimeSeries(measured.t[:1], {name: [x] for name, x in means.items()}, "m")
+    return TimeSeries(measured.t[:1], {k: [mean_of_seen(x, 0)] for k, x in measured.items()}, "m")
 
 
 def few_frames(measured: TimeSeries, labels: list[str]) -> TimeSeries:
@@ -58,26 +52,16 @@ def first_poses(fit: PoseFit, markers: Sequence[Marker]) -> Array:
     Arms that are raised in the trial can otherwise fold the wrong way, and twist the trunk.
     """
     s, frames = fit.skeleton, np.arange(len(fit.t))
-    parents = {joint.child.body: joint.parent.body for joint in s.model.joints}
-    depths = [_depth(marker.frame.body, parents) for marker in markers]
+    depths = [len(lineage(s.model, marker.frame.body)) for marker in markers]
     spread = spread_of(fit.target[0][fit.weight[0] > 0].reshape(-1, 3))
     stiffness = spread**2 * (s.is_angular & ~s.at_root)[s.plain_speeds]
-    q = replace(fit, task_weight=fit.task_weight + 10 * stiffness).track(s.start, lambda _: None)[0]
+    q = replace(fit, task_weight=fit.task_weight + 10 * stiffness).track().q
     for depth in sorted(set(depths)):
         reached = fit.weight * np.repeat(np.less_equal(depths, depth), 3)
         partial = replace(fit, weight=reached, task_weight=fit.task_weight + 0.01 * stiffness)
         q = partial.solve(q, frames, LOOSE_TOLERANCE).q
-    outward, direct = (
-        fit.solve(x, frames, LOOSE_TOLERANCE) for x in (q, fit.track(s.start, lambda _: None)[0])
-    )
+    outward, direct = (fit.solve(x, frames, LOOSE_TOLERANCE) for x in (q, fit.track().q))
     return direct.q if direct.cost.sum() < 0.7 * outward.cost.sum() else q
-
-
-def _depth(body: Body, parents: dict[Body, Body]) -> int:
-    count = 0
-    while body in parents:
-        body, count = parents[body], count + 1
-    return count
 
 
 class Place(NamedTuple):

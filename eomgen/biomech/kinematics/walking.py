@@ -4,16 +4,18 @@ from collections.abc import Iterable, Mapping
 
 import numpy as np
 
+from eomgen.biomech.data.directions import basis
 from eomgen.biomech.data.events import GaitEvents, events_from_markers
 from eomgen.biomech.data.sides import split_side
-from eomgen.biomech.kinematics.axes import basis, upward
+from eomgen.biomech.kinematics.axes import upward
 from eomgen.biomech.kinematics.skeleton import Skeleton, nominal_value
-from eomgen.errors import ArgumentError, did_you_mean, listed
+from eomgen.biomech.kinematics.tree import lineage
+from eomgen.errors import ArgumentError, listed
 from eomgen.formats.series import TimeSeries
-from eomgen.model.bodies import Body, Frame, ground
+from eomgen.model.bodies import Body, Frame
 from eomgen.model.markers import Marker
 from eomgen.model.model import Model
-from eomgen.numerics.arguments import mapping, texts
+from eomgen.numerics.arguments import mapping, one_of, texts
 
 Feet = Iterable[str] | Mapping[str, str] | None
 
@@ -24,9 +26,7 @@ def foot_bodies(model: Model, names: Iterable[str] | None) -> list[Body]:
     usual = [name for name in bodies if "calcn" in name.lower() or "foot" in name.lower()]
     if not (names := usual if names is None else texts(names, "`feet`")):
         raise ArgumentError(f"Say with `feet` (--feet) which of {listed(bodies)} are the feet.")
-    for name in (name for name in names if name not in bodies):
-        raise ArgumentError(f"The model has no body {name!r}.{did_you_mean(name, bodies)}")
-    return [bodies[name] for name in names]
+    return [bodies[one_of(name, bodies, "body")] for name in names]
 
 
 def feet_by_side(model: Model, feet: Feet) -> dict[str, Body]:
@@ -43,15 +43,6 @@ def feet_by_side(model: Model, feet: Feet) -> dict[str, Body]:
             "them in _l and _r, or give `feet` as {'left': ..., 'right': ...}."
         )
     return sides
-
-
-def lineage(model: Model, body: Body) -> list[Body]:
-    """Return a body, its parent and so on, short of the ground."""
-    parents = {joint.child.body: joint.parent.body for joint in model.joints}
-    found = [body]
-    while parents[found[-1]] is not ground:
-        found.append(parents[found[-1]])
-    return found
 
 
 def events_from_motion(model: Model, motion: TimeSeries, feet: Feet = None) -> GaitEvents:

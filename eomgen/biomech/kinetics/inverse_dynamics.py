@@ -9,21 +9,23 @@ import sympy as sp
 
 from eomgen import measure
 from eomgen.biomech.data.trial import Trial, TrialOptions, prepare_trial, shows_trial_options
-from eomgen.biomech.kinematics.skeleton import Skeleton, check_tree, is_lock, joint_wrenches
-from eomgen.errors import ArgumentError, did_you_mean, listed, warn
+from eomgen.biomech.kinematics.skeleton import Skeleton, joint_wrenches
+from eomgen.biomech.kinematics.tree import check_tree, unlocked_joints
+from eomgen.biomech.kinetics.measured_loads import load_bodies, load_parts
+from eomgen.biomech.kinetics.units import with_units
+from eomgen.errors import ArgumentError, listed, warn
 from eomgen.formats.opensim.external_loads import ExternalLoad, as_loads
-from eomgen.formats.series import Array, TimeSeries
-from eomgen.model.beams import Beam
+from eomgen.formats.series import TimeSeries
 from eomgen.model.bodies import Body, ground
 from eomgen.model.contact import Contact
-from eomgen.model.drivers import Driver
-from eomgen.model.joints import Joint
-from eomgen.model.loads import Force, Load, Torque
+from eomgen.model.loads import Load
 from eomgen.model.model import Model
 from eomgen.model.muscles import Muscle
 from eomgen.model.parts import Part, mentions
+from eomgen.model.rewrite import without_speeds
 from eomgen.model.symbols import Input, State
 from eomgen.numerics.arguments import one_of
+from eomgen.numerics.arrays import Array
 
 Axes = Literal["ground", "child", "parent"]
 
@@ -36,13 +38,6 @@ class TrialState(NamedTuple):
     udot: Array
     t: Array
     inputs: Array
-
-
-def trial_state(skeleton: Skeleton, trial: Trial) -> TrialState:
-    q, *rates = (x.stack() for x in (trial.position, trial.velocity, trial.acceleration))
-    measured = [x for load in trial.loads for x in (load.force, load.point, load.torque)]
-    own = np.zeros((len(q), skeleton.input_count - 3 * len(measured)))
-    return TrialState(q, *skeleton.speeds(q, *rates), trial.t, np.hstack([own, *measured]))
 
 
 def skeleton_and_state(loads: "JointLoads") -> tuple[Skeleton, TrialState]:
@@ -112,15 +107,17 @@ class JointLoads:
 
     @cached_property
     def _state(self) -> TrialState:
-        return trial_state(self._skeleton, self.trial)
+        s, trial = self._skeleton, self.trial
+        q, *rates = (x.stack() for x in (trial.position, trial.velocity, trial.acceleration))
+        measured = [x for load in trial.loads for x in (load.force, load.point, load.torque)]
+        own = np.zeros((len(q), s.input_count - 3 * len(measured)))
+        return TrialState(q, *s.speeds(q, *rates), trial.t, np.hstack([own, *measured]))
 
     def _run(self, name: str, build: Any) -> Array:
         return self._skeleton.routine(name, "q u udot t inputs", build)(*self._state)
 
     def _series(self, channels: dict[str, Array]) -> TimeSeries:
-        units = {"force": "N", "moment": "N*m", "power": "W"}
-        labels = {name: units[name.rpartition("_")[2]] for name in channels}
-        return self.trial.position.with_channels(channels, labels)
+        return with_units(self.trial.position, channels)
 
 
 @shows_trial_options
@@ -135,8 +132,9 @@ def inverse_dynamics(
 ) -> JointLoads:
     """Compute the joint loads that produce a motion under measured loads.
 
-    The model's springs and dampers act. Its actuators and muscles do not, as the result is what
-    they must supply. Rigid contacts, limits and friction are left out, with a warning.
+    The model's springs and dampers act, as does any load that follows a law of its own. Its inputs
+    are zero and its muscles slack, as the result is what they must supply. Rigid contacts, limits
+    and friction are left out, with a warning.
 
     Parameters
     ----------
@@ -185,25 +183,22 @@ def inverse_dynamics(
     """
     loads = as_loads(loads)
     check_tree(model)
+    model = without_speeds(model)  # The results are by the joints' own.
     passive, bodies = list(_passive_parts(model)), load_bodies(model, loads)
     _warn_of_double_contact(passive, [on for on, *_ in bodies])
-    skeleton = Skeleton(model, backend, (*passive, *_measured_parts(bodies)))
+    skeleton = Skeleton(
+        model, backend, (*unlocked_joints(model), *passive, *_measured_parts(bodies))
+    )
     return JointLoads(
         skeleton, prepare_trial(skeleton.coordinates(motion), loads, cutoff, **options)
     )
 
 
 def _passive_parts(model: Model) -> Iterator[Part | Input]:
-    """Yield the joints, drivers and passive loads: springs, dampers and compliant contact.
-
-    Locks are released, to find the forces that hold them.
-    """
+    """Yield the passive loads: springs, dampers and compliant contact. Then yield the inputs."""
     inputs, rigid = dict.fromkeys(model.parts_of(Input)), []
-    for part in model.parts_of(Part):
-        if not isinstance(part, Load):
-            if isinstance(part, Joint | Driver) and not is_lock(part):
-                yield part
-        elif isinstance(part, Muscle) or part.inputs:
+    for part in model.parts_of(Load):
+        if isinstance(part, Muscle) or part.inputs:
             inputs |= dict.fromkeys(part.inputs)
         elif part.forces:
             rigid.append(part)
@@ -234,35 +229,11 @@ def _holds_state(load: Load) -> bool:
     return any(isinstance(x, sp.Basic) and x.atoms(State) for x in mentions(load))
 
 
-def load_bodies(model: Model, loads: Iterable[ExternalLoad]) -> tuple[tuple[Body, ...], ...]:
-    """Return for each load the body that it acts on, and those of its force and its point."""
-    bodies = {body.name: body for body in (*model.bodies, ground)}
-    found = []
-    for load in loads:
-        names = load.body, load.axes, load.point_frame
-        for name in (name for name in names if name not in bodies):
-            raise ArgumentError(
-                f"Load {load.name!r} refers to {name!r}, which is not a body of the model."
-                + did_you_mean(name, bodies)
-            )
-        if isinstance(on := bodies[load.body], Beam) and on.coordinates:
-            raise ArgumentError(
-                f"Load {load.name!r} acts on {on.title}, and does not say on which cross-section. "
-                f"Weld a Body to {on.name}.at(s), and name that."
-            )
-        found.append(tuple(bodies[name] for name in names))
-    return tuple(found)
-
-
 @lru_cache(maxsize=8)  # The same parts again find the same compiled code.
 def _measured_parts(bodies: tuple[tuple[Body, ...], ...]) -> tuple[Part | Input, ...]:
     """Return a force and a torque for each load, with nine inputs for what was measured."""
     parts: list[Part | Input] = []
-    for i, (on, axes, origin) in enumerate(bodies):
+    for i, own in enumerate(bodies):
         inputs = [Input(f"measured load {i} [{k}]") for k in range(9)]
-        point = measure.position(origin) + measure.orientation(origin) * sp.Matrix(inputs[3:6])
-        parts += inputs
-        if on is not ground:
-            parts.append(Force(f"measured force {i}", on, inputs[:3], axes, point))
-            parts.append(Torque(f"measured torque {i}", on, inputs[6:], axes))
+        parts += inputs + load_parts(f"measured load {i}", own, *sp.Matrix(3, 3, inputs).tolist())
     return tuple(parts)

@@ -3,7 +3,7 @@
 import daqp
 import numpy as np
 
-from eomgen.formats.series import Array
+from eomgen.numerics.arrays import Array
 
 _EQUALITY = 5  # How DAQP marks one.
 _STIFF = 1e-5  # The square of a row with less slack than this, for its size, would swamp |x|².

@@ -9,10 +9,12 @@ from numpy.typing import ArrayLike
 from eomgen.biomech.data.segments import Segment
 from eomgen.biomech.data.signals import as_3d
 from eomgen.biomech.data.trial import TrialOptions, prepare_trial, shows_trial_options
+from eomgen.biomech.kinetics.units import with_units
 from eomgen.errors import ArgumentError, did_you_mean, warn
 from eomgen.formats.opensim.external_loads import ExternalLoad, as_loads
-from eomgen.formats.series import Array, TimeSeries, in_si
+from eomgen.formats.series import TimeSeries, in_si
 from eomgen.numerics.arguments import finite
+from eomgen.numerics.arrays import Array
 
 
 @shows_trial_options
@@ -117,8 +119,7 @@ def limb_dynamics(
     for above, joint in zip(lines, list(lines)[1:], strict=False):
         power = _dot(channels[f"{joint}_moment"], omegas[joint] - omegas[above])
         channels[f"{joint}_power"] = power[:, 0]
-    units = {"force": "N", "moment": "N*m", "power": "W"}
-    return r.with_channels(channels, {name: units[name.rpartition("_")[2]] for name in channels})
+    return with_units(r, channels)
 
 
 def _lines(

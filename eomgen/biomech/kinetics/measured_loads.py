@@ -1,4 +1,4 @@
-"""Measured loads as parts of a model, for forward simulation."""
+"""Measured loads as parts of a model."""
 
 from collections.abc import Iterable
 
@@ -6,16 +6,17 @@ import numpy as np
 import sympy as sp
 
 from eomgen import measure
-from eomgen.biomech.kinematics.skeleton import check_model
-from eomgen.biomech.kinetics.inverse_dynamics import load_bodies
-from eomgen.errors import ArgumentError
+from eomgen.biomech.kinematics.tree import check_model
+from eomgen.errors import ArgumentError, did_you_mean
 from eomgen.formats.opensim.external_loads import ExternalLoad, as_loads
-from eomgen.formats.series import Array
 from eomgen.graph.tabulation import polyline
-from eomgen.model.bodies import ground
-from eomgen.model.loads import Force, Torque
+from eomgen.model.beams import Beam
+from eomgen.model.bodies import Body, ground
+from eomgen.model.coercion import VectorLike
+from eomgen.model.loads import Force, Load, Torque
 from eomgen.model.model import Model
 from eomgen.model.symbols import t
+from eomgen.numerics.arrays import Array
 
 
 def apply_loads(model: Model, loads: Iterable[ExternalLoad]) -> Model:
@@ -43,29 +44,50 @@ def apply_loads(model: Model, loads: Iterable[ExternalLoad]) -> Model:
     """
     check_model(model)
     loads, loaded = as_loads(loads), model.copy()
-    for load, (on, axes, origin) in zip(loads, load_bodies(model, loads), strict=True):
+    for load, bodies in zip(loads, load_bodies(model, loads), strict=True):
         if np.isnan(load.series.stack()).any():
             raise ArgumentError(f"Load {load.name!r} has gaps. Fill them, or cut them off.")
         vectors = dict(load.series)
-        if axes is origin:  # A centre of pressure jumps, so interpolate the moment instead.
+        if load.axes == load.point_frame:  # A centre of pressure jumps, and the moment does not.
             vectors |= {"point": 0 * load.point, "torque": load.moment}
-        force, point, torque = (
-            sp.Matrix(
-                [
-                    _piecewise_linear(f"{load.name}_{key}_{a}", load.t, x)
-                    for a, x in zip("xyz", v.T, strict=True)
-                ]
-            )
-            for key, v in vectors.items()
-        )
-        point = measure.position(origin) + measure.orientation(origin) * point
-        if on is not ground:
-            loaded.add(Force(f"{load.name}_force", on, force, axes, point))
-            loaded.add(Torque(f"{load.name}_torque", on, torque, axes))
+        tables = (_polylines(f"{load.name}_{key}", load.t, x) for key, x in vectors.items())
+        loaded.add(*load_parts(load.name, bodies, *tables))
     return loaded
 
 
-def _piecewise_linear(name: str, time: Array, values: Array) -> sp.Expr:
-    if not np.ptp(values):
-        return sp.Float(values[0])
-    return polyline(name, time, values).of(t)
+def _polylines(name: str, time: Array, vectors: Array) -> list[sp.Expr]:
+    return [
+        polyline(f"{name}_{axis}", time, x).of(t) if np.ptp(x) else sp.Float(x[0])
+        for axis, x in zip("xyz", vectors.T, strict=True)
+    ]
+
+
+def load_bodies(model: Model, loads: Iterable[ExternalLoad]) -> tuple[tuple[Body, ...], ...]:
+    """Return for each load the body that it acts on, and those of its force and its point."""
+    bodies = {body.name: body for body in (*model.bodies, ground)}
+    found = []
+    for load in loads:
+        names = load.body, load.axes, load.point_frame
+        for name in (name for name in names if name not in bodies):
+            raise ArgumentError(
+                f"Load {load.name!r} refers to {name!r}, which is not a body of the model."
+                + did_you_mean(name, bodies)
+            )
+        if isinstance(on := bodies[load.body], Beam) and on.coordinates:
+            raise ArgumentError(
+                f"Load {load.name!r} acts on {on.title}, and does not say on which cross-section. "
+                f"Weld a Body to {on.name}.at(s), and name that."
+            )
+        found.append(tuple(bodies[name] for name in names))
+    return tuple(found)
+
+
+def load_parts(
+    name: str, bodies: tuple[Body, ...], force: VectorLike, point: VectorLike, torque: VectorLike
+) -> list[Load]:
+    """Return what applies one load, given its `load_bodies`. The ground needs nothing."""
+    on, axes, origin = bodies
+    if on is ground:
+        return []
+    at = measure.position(origin) + measure.orientation(origin) * sp.Matrix(point)
+    return [Force(f"{name}_force", on, force, axes, at), Torque(f"{name}_torque", on, torque, axes)]

@@ -4,7 +4,6 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from numbers import Real
 from typing import Any, NamedTuple, Unpack
 
 import numpy as np
@@ -13,7 +12,8 @@ import sympy as sp
 
 from eomgen.biomech.data.signals import differentiate
 from eomgen.biomech.data.trial import TrialOptions, shows_trial_options
-from eomgen.biomech.kinematics.skeleton import nominal_value
+from eomgen.biomech.kinematics.skeleton import Skeleton, nominal_value
+from eomgen.biomech.kinematics.tree import check_tree, lineage, roots
 from eomgen.biomech.kinetics.inverse_dynamics import (
     JointLoads,
     inverse_dynamics,
@@ -24,14 +24,16 @@ from eomgen.codegen.program import Output
 from eomgen.dynamics.derivation import Derivation
 from eomgen.errors import ArgumentError, LimitError, did_you_mean
 from eomgen.formats.opensim.external_loads import ExternalLoad
-from eomgen.formats.series import Array, TimeSeries
+from eomgen.formats.series import TimeSeries
 from eomgen.graph.derivatives import gradient
 from eomgen.model.beams import check_rigid
 from eomgen.model.bodies import Body
+from eomgen.model.joints import Joint
 from eomgen.model.model import Model
 from eomgen.model.rewrite import Rewriter
 from eomgen.model.values import names_of
-from eomgen.numerics.arguments import positive
+from eomgen.numerics.arguments import number, positive
+from eomgen.numerics.arrays import Array
 
 MAX_UNKNOWNS = 2000  # The work grows with the cube of their number.
 _REGULARIZATION = 0.3  # The relative residual that costs as much as one kind's largest changes.
@@ -186,35 +188,30 @@ def reduce_residuals(
     >>> round(fit.before.force, 1), round(fit.after.force, 1), round(fit.mass_changes["box"], 1)
     (2.9, 0.0, 0.3)
     """
-    for name, limit in {
-        "angle_limit": angle_limit,
-        "position_limit": position_limit,
-        "mass_limit": mass_limit,
-        "com_limit": com_limit,
-    }.items():
-        if not (isinstance(limit, Real) and 0 <= limit < (1 if name == "mass_limit" else math.inf)):
-            below = ", below 1" * (name == "mass_limit")
-            raise ArgumentError(f"`{name}` is {limit!r}. Give a number from 0 up{below}.")
+    angle_limit = _limit(angle_limit, "angle_limit")
+    position_limit = _limit(position_limit, "position_limit")
+    mass_limit, com_limit = _limit(mass_limit, "mass_limit", 1), _limit(com_limit, "com_limit")
+    spacing = positive(spacing, "`spacing`")
+    check_tree(model)
     check_rigid(model.bodies, "Reducing residuals", "Make it a Body of constant mass.")
     trial = inverse_dynamics(model, motion, loads, cutoff, backend=backend, **options).trial
     # The answer is judged as it will be used: differentiated afresh, with no filter.
     before = inverse_dynamics(model, trial.position, trial.loads, backend=backend)
-    _check(before)
-    massive = [body for body in model.bodies if nominal_value(model, body.mass) > 0]
+    subject = _subject(skeleton_and_state(before)[0])
+    if np.isnan(before.generalized_forces.stack()).any():
+        raise ArgumentError("The trial has gaps. Fill them, or give a `t_span` without any.")
+    massive = [x.child.body for x in subject.joints if nominal_value(model, x.child.body.mass) > 0]
     shifted = _shifted_bodies(model, massive, com_of)
-    parameters = {sp.Symbol(f"mass change of {body.name}"): mass_limit for body in massive}
+    parameters = {_mass_change(body): mass_limit for body in massive}
     parameters |= {
         _shift(body, axis): com_limit / math.sqrt(3) for body in shifted for axis in "xyz"
     }
-    adjustable = _with_symbols(
-        model.name, model.gravity, model.parts, tuple(massive), tuple(shifted)
-    ).copy()
-    adjustable.values, adjustable.initial = (
-        model.values | dict.fromkeys(parameters, 0.0),
-        model.initial,
-    )
+    adjustable = _with_symbols(model.name, model.gravity, model.parts, (*massive,), (*shifted,))
+    adjustable = adjustable.copy()
+    adjustable.values = model.values | dict.fromkeys(parameters, 0.0)
+    adjustable.initial = model.initial
     net = inverse_dynamics(adjustable, trial.position, trial.loads, backend=backend)
-    problem = _Problem(net, parameters, angle_limit, position_limit, positive(spacing, "spacing"))
+    problem = _Problem(net, subject, parameters, angle_limit, position_limit, spacing)
     found, changes = problem.split(problem.solve())
 
     values = dict(zip(parameters, found.tolist(), strict=True))
@@ -228,12 +225,39 @@ def reduce_residuals(
         fitted,
         position,
         trial.loads,
-        _rms(before),
-        _rms(after),
+        _rms(before, subject),
+        _rms(after, subject),
         {b.name: nominal_value(model, new.mass - b.mass) for b, new in bodies.items()},
         {b.name: np.array([values[_shift(b, axis)] for axis in "xyz"]) for b in shifted},
         position.with_channels(dict(zip(position, changes.T, strict=True))),
     )
+
+
+def _limit(value: Any, name: str, below: float = math.inf) -> float:
+    if not 0 <= (limit := number(value, f"`{name}`")) < below:
+        top = f", below {below:g}" * (below < math.inf)
+        raise ArgumentError(f"`{name}` is {value!r}. Give a number from 0 up{top}.")
+    return limit
+
+
+class _Subject(NamedTuple):
+    """What moves freely, as against whatever else stands on the ground, such as a treadmill."""
+
+    roots: list[list[Joint]]
+    joints: list[Joint]  # Those too, and all beyond them.
+
+
+def _subject(s: Skeleton) -> _Subject:
+    slides = {s.names[i] for i in s.plain} - s.angles - s.locked.keys()
+    free = [x for x in roots(s.model) if any(q.name in slides for j in x for q in j.coordinates)]
+    if not free:
+        raise ArgumentError(
+            f"The root of {s.model.name!r} is not free to move, so the ground bears its loads and "
+            "there are no residuals to reduce."
+        )
+    firsts = {root[0].child.body for root in free}
+    joints = [x for x in s.model.joints if lineage(s.model, x.child.body)[-1] in firsts]
+    return _Subject(free, joints)
 
 
 class _Problem:
@@ -245,6 +269,7 @@ class _Problem:
     def __init__(
         self,
         net: JointLoads,
+        subject: _Subject,
         parameters: dict[sp.Symbol, float],
         angle: float,
         distance: float,
@@ -253,10 +278,11 @@ class _Problem:
         """`parameters` maps each mass and mass-centre change to its limit."""
         s, self._state = skeleton_and_state(net)
         self._parameters, self._skeleton = parameters, s
-        self._rows = np.flatnonzero(s.at_root)
-        free = [s.names[i] not in s.locked for i in s.plain]
+        own = s.speeds_of(subject.joints)
+        self._rows = np.flatnonzero(s.at_root & own)
+        free = own[s.plain_speeds] & [s.names[i] not in s.locked for i in s.plain]
         self._q, self._u = s.plain[free], s.plain_speeds[free]
-        slides = max(1, np.sum(s.at_root & ~s.is_angular))
+        slides = np.sum(~s.is_angular[self._rows])
         self._limits = np.where(s.is_angular[self._u], angle, distance / math.sqrt(slides))
         time = net.trial.t
         pieces = max(1, min(round(np.ptp(time) / step), len(time) // 2))
@@ -321,26 +347,14 @@ class _Problem:
         v, count = d.variables, len(self._parameters)
         unknowns = [v.of[symbol] for symbol in self._parameters] + [v.q[i] for i in self._q]
         unknowns += [level[j] for level in (v.u, v.udot) for j in self._u]
-        roots = [d.residual[i] for i in self._rows]
-        rows = [gradient(root, unknowns) for root in roots]
+        residuals = [d.residual[i] for i in self._rows]
+        rows = [gradient(x, unknowns) for x in residuals]
         by_motion = [x for row in rows for x in row[count:]]
         return {
-            "residual": Output.vector(roots),
+            "residual": Output.vector(residuals),
             "by_parameter": Output.matrix([row[:count] for row in rows], count),
-            "by_motion": Output(by_motion, (len(roots), 3, len(self._q))),  # By q, u and u'.
+            "by_motion": Output(by_motion, (len(rows), 3, len(self._q))),  # By q, u and u'.
         }
-
-
-def _check(net: JointLoads) -> None:
-    s, _ = skeleton_and_state(net)
-    free = [name not in s.locked for name in s.speed_names]
-    if not (s.at_root & ~s.is_angular & free).any():
-        raise ArgumentError(
-            f"The root of {s.model.name!r} is not free to move, so the ground bears its loads and "
-            "there are no residuals to reduce."
-        )
-    if np.isnan(net.generalized_forces.stack()).any():
-        raise ArgumentError("The trial has gaps. Fill them, or give a `t_span` without any.")
 
 
 def _shifted_bodies(
@@ -355,13 +369,17 @@ def _shifted_bodies(
     return [bodies[name] for name in names]
 
 
+def _mass_change(body: Body) -> sp.Symbol:
+    return sp.Symbol(f"mass change of {body.name}")
+
+
 def _shift(body: Body, axis: str) -> sp.Symbol:
     return sp.Symbol(f"shift of {body.name} in {axis}")
 
 
 def _adjusted(body: Body, moves: bool, value: Any) -> Body:
     """Change a body's density, and with it its inertia, and move its mass centre."""
-    mass_ratio = 1 + value(sp.Symbol(f"mass change of {body.name}"))
+    mass_ratio = 1 + value(_mass_change(body))
     com = body.com + sp.Matrix([value(_shift(body, axis)) if moves else 0 for axis in "xyz"])
     return Body(body.name, body.mass * mass_ratio, com, body.inertia * mass_ratio)
 
@@ -370,11 +388,11 @@ def _adjusted(body: Body, moves: bool, value: Any) -> Body:
 def _with_symbols(name: str, gravity: Any, parts: Any, massive: Any, shifted: Any) -> Model:
     model = Model(name, gravity)
     model.add(*parts)
-    return Rewriter({b: _adjusted(b, b in shifted, lambda symbol: symbol) for b in massive}).model(
-        model
-    )
+    bodies = {b: _adjusted(b, b in shifted, lambda symbol: symbol) for b in massive}
+    return Rewriter(bodies).model(model)
 
 
-def _rms(net: JointLoads) -> Residuals:
-    squares = (net.residuals.stack() ** 2).sum(axis=-1).mean(axis=0)
-    return Residuals(*np.sqrt(squares.reshape(-1, 2).sum(axis=0)).tolist())
+def _rms(net: JointLoads, subject: _Subject) -> Residuals:
+    reactions, names = net.reactions(), [root[-1].name for root in subject.roots]
+    each = (reactions.stack(f"{name}_{kind}" for name in names) for kind in Residuals._fields)
+    return Residuals(*(math.sqrt((x**2).sum() / len(x)) for x in each))

@@ -7,20 +7,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from eomgen.biomech.kinematics.skeleton import Skeleton, is_lock, joint_wrenches, nominal_value
+from eomgen.biomech.kinematics.pose_fit import chunks
+from eomgen.biomech.kinematics.skeleton import Skeleton, joint_wrenches, nominal_value
+from eomgen.biomech.kinematics.tree import unlocked_joints
 from eomgen.dynamics.derivation import Derivation
 from eomgen.errors import ArgumentError
-from eomgen.formats.series import Array
 from eomgen.graph.nodes import Scalar
 from eomgen.kinematics.muscles import Contraction
-from eomgen.model.drivers import Driver
-from eomgen.model.joints import Joint
 from eomgen.model.loads import Actuator
 from eomgen.model.model import Model
 from eomgen.model.muscles import Muscle
+from eomgen.numerics.arrays import Array
 
 AEROBIC = 1.5  # The factor on heat in steady exercise.
-_CHUNK = 250  # Frames evaluated together, which bounds the memory.
 
 
 class Fibers(NamedTuple):
@@ -38,8 +37,8 @@ class Musculature:
 
     def __init__(self, model: Model, backend: str) -> None:
         self.muscles = muscles_of(model)
-        joints = (p for p in model.parts if isinstance(p, Joint | Driver) and not is_lock(p))
-        self.skeleton = Skeleton(model, backend, (*joints, *_force_inputs(self.muscles)))
+        parts = *unlocked_joints(model), *_force_inputs(self.muscles)
+        self.skeleton = Skeleton(model, backend, parts)
         self.min_activation = np.array(
             [nominal_value(model, m.min_activation) for m in self.muscles]
         )
@@ -53,8 +52,7 @@ class Musculature:
         count = len(self.skeleton.speed_names)
         u = np.eye(count + 1, count)  # The last is rest, where only prescribed motion is left.
         arms = np.empty((len(q), count, len(self.muscles)))
-        for start in range(0, len(q), _CHUNK):
-            frames = slice(start, start + _CHUNK)
+        for frames in chunks(len(q)):
             rates = self._contractions(q[frames, None], u, time[frames, None])["lengthening"]
             arms[frames] = rates[:, -1:] - rates[:, :-1]
         return arms

@@ -9,7 +9,8 @@ from typing import Any, NamedTuple, Unpack
 import numpy as np
 
 from eomgen.biomech.data.trial import TrialOptions, shows_trial_options
-from eomgen.biomech.kinematics.skeleton import Skeleton, check_tree
+from eomgen.biomech.kinematics.skeleton import Skeleton
+from eomgen.biomech.kinematics.tree import check_tree
 from eomgen.biomech.kinetics.inverse_dynamics import (
     Axes,
     JointLoads,
@@ -20,11 +21,12 @@ from eomgen.biomech.kinetics.least_effort import least_effort
 from eomgen.biomech.muscles.musculature import Musculature
 from eomgen.errors import ArgumentError, SolverError, did_you_mean, listed, warn
 from eomgen.formats.opensim.external_loads import ExternalLoad
-from eomgen.formats.series import Array, TimeSeries
+from eomgen.formats.series import TimeSeries
 from eomgen.model.loads import Load
 from eomgen.model.model import Model
 from eomgen.model.symbols import name_of
 from eomgen.numerics.arguments import check_flags
+from eomgen.numerics.arrays import Array, Mask
 from eomgen.numerics.labels import by_label
 
 MIN_MOMENT_ARM = 1e-10  # Metres: a moment arm under this is rounding.
@@ -66,7 +68,13 @@ class MuscleForces:
     """
 
     def __init__(
-        self, net: JointLoads, musculature: Musculature, ideal: bool, passive: bool, *strengths: Any
+        self,
+        net: JointLoads,
+        musculature: Musculature,
+        ideal: bool,
+        passive: bool,
+        reserves: float | Mapping[str, float],
+        residuals: float,
     ) -> None:
         self.net, self._musculature = net, musculature
         skeleton, self._time = musculature.skeleton, net.trial.t
@@ -75,7 +83,7 @@ class MuscleForces:
         self._fibers = fibers = musculature.fibers(self._q, u, self._time)
         self._arms = arms = musculature.moment_arms(self._q, self._time)
         spanned = np.asarray((np.abs(arms) > MIN_MOMENT_ARM).any(axis=(0, 2)))
-        actuators = _actuators(skeleton, spanned, *strengths)
+        actuators = _actuators(skeleton, spanned, reserves, residuals)
         rows = [i for i, _ in actuators.values()]
         self._strengths = np.array([strength for _, strength in actuators.values()])
 
@@ -105,9 +113,8 @@ class MuscleForces:
             found = least_effort(gains[i], tau[i], slack, lowest[i], full)
             if found is None:
                 near = least_effort(gains[i], tau[i], np.where(slack, slack, 0.1), lowest[i], full)
-                shortfall = np.abs(tau[i] - gains[i] @ (lowest[i] if near is None else near)) * ~(
-                    slack > 0
-                )
+                missed = tau[i] - gains[i] @ (lowest[i] if near is None else near)
+                shortfall = np.where(slack, 0, np.abs(missed))
                 raise SolverError(
                     f"At {self._time[i]:g} s the muscles cannot produce the motion: "
                     f"{str(names[shortfall.argmax()])!r} is left {shortfall.max():.3g} short. "
@@ -278,7 +285,7 @@ def static_optimization(
     bones.remove(*(muscle.name for muscle in musculature.muscles))
     if devices := [load.name for load in bones.parts_of(Load) if load.inputs]:
         warn(
-            f"Static optimisation shares the moments among muscles and reserves alone, so it "
+            "Static optimisation shares the moments among muscles and reserves alone, so it "
             f"leaves out {listed(devices)}. Give a device's known force as a load."
         )
     net = inverse_dynamics(bones, motion, loads, cutoff, backend=backend, **options)
@@ -286,7 +293,7 @@ def static_optimization(
 
 
 def _actuators(
-    skeleton: Skeleton, spanned: Any, reserves: Any, residuals: float
+    skeleton: Skeleton, spanned: Mask, reserves: Any, residuals: float
 ) -> dict[str, tuple[int, float]]:
     """Return each actuator's row and strength. A locked coordinate needs none."""
     free = {name: i for i, name in enumerate(skeleton.speed_names) if name not in skeleton.locked}

@@ -13,7 +13,6 @@ from eomgen.codegen.programs import program
 from eomgen.dynamics.derivation import Derivation
 from eomgen.equations.equations import Equations
 from eomgen.errors import ArgumentError, ModelError, SolverError, did_you_mean, listed
-from eomgen.formats.series import Array
 from eomgen.graph.derivatives import Tangent
 from eomgen.graph.passes import variables
 from eomgen.kinematics.muscles import Contraction
@@ -22,6 +21,7 @@ from eomgen.model.model import Model
 from eomgen.model.muscles import Muscle
 from eomgen.model.symbols import name_of
 from eomgen.numerics.arguments import number, positive
+from eomgen.numerics.arrays import Array
 from eomgen.numerics.labels import by_label
 from eomgen.runtime.dynamics import Dynamics, as_compiled, as_dynamics
 from eomgen.runtime.inputs import Inputs, Sampled, over_time
@@ -29,6 +29,7 @@ from eomgen.runtime.inputs import Inputs, Sampled, over_time
 ModelLike = Dynamics | Equations | Model
 
 _EXCITATIONS = np.array([0, 0.03, 0.07, 0.12, 0.2, 0.3, 0.45, 0.6, 0.8, 1])  # Those tried ahead.
+_ITERATIONS = 50  # Of computed torque, where the accelerations are not linear in the inputs.
 _STEPS = 10  # Over the horizon.
 _SLACK = 1e-4  # An error of this fraction of the largest effort costs as much as full activation.
 
@@ -51,7 +52,7 @@ class Controller(Sampled):
         given = set(map(name_of, inputs or ()))
         self._idle = {dyn.input_names[i] for i in _idle_inputs(compiled.derived.shared)} - given
         self._free = [i for i, name in enumerate(dyn.input_names) if name not in given | self._idle]
-        self._rows = self._reference.u - len(dyn.coordinate_names)
+        self._rows = self._reference.u - compiled.space.speeds.start
         if not self._free:
             raise ArgumentError("The model has no input left to control. Add an Actuator.")
 
@@ -119,8 +120,12 @@ def _idle_inputs(d: Derivation) -> set[int]:
 class ComputedTorque(Controller):
     """The controller that `computed_torque` returns. Pass it to `simulate` as the inputs."""
 
-    def __init__(self, *arguments: Any) -> None:
-        super().__init__(*arguments)
+    def __init__(
+        self, dyn: ModelLike, motion: MotionLike, frequency: float, inputs: Mapping[Any, Any] | None
+    ) -> None:
+        super().__init__(dyn, motion, frequency, inputs)
+        # A load that follows the reactions may make u' nonlinear in the inputs.
+        self._is_linear = not self._compiled.derived.shared.solved_loads
         self._check_linear(self._free)
         self._no_forces = np.zeros((0, len(self._dyn.speed_names)))
 
@@ -140,25 +145,35 @@ class ComputedTorque(Controller):
             Every input, in the order of the model's `input_names`.
         """
         t, y = self._one_state(t, y)
-        inputs = np.array(self._given(t, y))
-        udot, gains = self._response(t, y, inputs, self._free, self._no_forces)
-        needed = self._reference.desired_acceleration(t, y) - udot
-        inputs[self._free] = np.linalg.lstsq(gains, needed, rcond=1e-10)[0]
-        shortfall = np.abs(gains @ inputs[self._free] - needed)
-        if shortfall.max() > 1e-6 * (1 + np.abs(needed).max()):
-            name = self._dyn.state_names[self._reference.u[shortfall.argmax()]]
-            raise SolverError(
-                f"At {t:g} s the inputs cannot steer {name!r} along with the rest. Add an "
-                "Actuator, or leave a coordinate out of the motion."
-            )
-        return inputs
+        inputs, free = np.array(self._given(t, y)), self._free
+        desired = self._reference.desired_acceleration(t, y)
+        for _ in range(1 if self._is_linear else _ITERATIONS):
+            udot, gains = self._response(t, y, inputs, free, self._no_forces)
+            needed = desired - udot + gains @ inputs[free]
+            inputs[free] = np.linalg.lstsq(gains, needed, rcond=1e-10)[0]
+            shortfall = np.abs(needed - gains @ inputs[free] if self._is_linear else desired - udot)
+            if shortfall.max() <= 1e-6 * (1 + np.abs(needed).max()):
+                return inputs
+        name = self._dyn.state_names[self._reference.u[shortfall.argmax()]]
+        raise SolverError(
+            f"At {t:g} s the inputs cannot steer {name!r} along with the rest. Add an Actuator, or "
+            "leave a coordinate out of the motion."
+        )
 
 
 class ComputedMuscleControl(Controller):
     """The controller that `computed_muscle_control` returns. Pass it to `simulate` as inputs."""
 
-    def __init__(self, horizon: float, strengths: Mapping[Any, float], *arguments: Any) -> None:
-        super().__init__(*arguments)
+    def __init__(
+        self,
+        dyn: ModelLike,
+        motion: MotionLike,
+        frequency: float,
+        inputs: Mapping[Any, Any] | None,
+        horizon: float,
+        strengths: Mapping[Any, float],
+    ) -> None:
+        super().__init__(dyn, motion, frequency, inputs)
         dyn, self._horizon = self._dyn, positive(horizon, "`horizon`")
         free = {dyn.input_names[i]: i for i in self._free}
         self._muscles = [
@@ -228,11 +243,11 @@ class ComputedMuscleControl(Controller):
 
     def _excitations(self, t: float, y: Array, ahead: float) -> Array:
         """Choose the forces at the horizon's end, and return the excitations that lead there."""
-        dyn, later, split = self._dyn, t + ahead, len(self._others)
+        q, later, split = self._compiled.space.coordinates, t + ahead, len(self._others)
         inputs = np.array(self._given(t, y))
         desired = self._reference.desired_acceleration(t, y, ahead)
         drift = np.zeros(len(y))
-        drift[: len(dyn.coordinate_names)] = dyn.rhs(t, y, inputs)[: len(dyn.coordinate_names)]
+        drift[q] = self._dyn.rhs(t, y, inputs)[q]
         drift[self._reference.u] = desired
         tried = np.tile(inputs, (len(_EXCITATIONS), 1))
         tried[:, self._excited] = _EXCITATIONS[:, None]
@@ -288,9 +303,9 @@ class ComputedMuscleControl(Controller):
         return y
 
     def _moment_arms(self, t: float, y: Array, inputs: Array) -> Array:
-        first, count = len(self._dyn.coordinate_names), len(self._dyn.speed_names)
+        count = len(self._dyn.speed_names)
         moving = np.tile(y, (count + 1, 1))
-        moving[:, first : first + count] = np.eye(count + 1, count)
+        moving[:, self._compiled.space.speeds] = np.eye(count + 1, count)
         rates = self._outputs.outputs(t, moving, inputs)["lengthening"]
         return np.asarray(rates[-1] - rates[:-1])
 
@@ -405,6 +420,5 @@ def computed_muscle_control(
     >>> run["elbow"][-1:].round(2)
     array([0.5])
     """
-    return ComputedMuscleControl(
-        horizon, {} if strengths is None else strengths, dyn, motion, frequency, inputs
-    )
+    strengths = {} if strengths is None else strengths
+    return ComputedMuscleControl(dyn, motion, frequency, inputs, horizon, strengths)
