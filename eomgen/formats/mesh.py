@@ -14,6 +14,7 @@ from eomgen.files import PathLike, file_name
 from eomgen.formats.vtp import read_vtp
 from eomgen.model.visuals import Color
 from eomgen.numerics.arguments import positive
+from eomgen.numerics.arrays import Array
 
 PALETTE = 8  # A texture is drawn in so many flat colours.
 
@@ -21,7 +22,7 @@ PALETTE = 8  # A texture is drawn in so many flat colours.
 class Surface(NamedTuple):
     """Triangles of one colour. Each row of `faces` holds the indices of three `vertices`."""
 
-    vertices: NDArray[np.float64]
+    vertices: Array
     faces: NDArray[np.int64]
     color: Color | None = None
 
@@ -40,8 +41,8 @@ class MassProperties(NamedTuple):
     """
 
     mass: float
-    com: NDArray[np.float64]
-    inertia: NDArray[np.float64]
+    com: Array
+    inertia: Array
 
 
 def mass_properties(path: PathLike, density: float, scale: float = 1) -> MassProperties:

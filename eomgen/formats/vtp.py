@@ -8,9 +8,10 @@ from numpy.typing import NDArray
 
 from eomgen.files import PathLike
 from eomgen.formats.xml import fault, read_xml
+from eomgen.numerics.arrays import Array
 
 
-def read_vtp(path: PathLike) -> tuple[NDArray[np.float64], NDArray[np.int64]]:
+def read_vtp(path: PathLike) -> tuple[Array, NDArray[np.int64]]:
     """Return the vertices, and the triangles of the polygons and strips."""
     root = read_xml(path)
     vertices, faces = np.zeros((0, 3)), list[tuple[int, int, int]]()

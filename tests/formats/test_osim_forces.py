@@ -164,6 +164,11 @@ def test_of_two_wrap_surfaces_with_one_name_the_first_is_taken(load):
     assert surface.radius == 0.03
 
 
+def test_a_muscle_may_share_a_coordinates_name(load):
+    model = load(muscle_files.file([muscle_files.muscle(muscle_files.THELEN, "x")]), muscles=True)
+    assert model["x_muscle"].command == eg.Input("x_muscle")
+
+
 def test_a_device_that_is_left_out_is_named(load):
     text = forces(
         LIMB, tag("PathActuator", "exo", path()), tag("CoordinateActuator", "pin", coordinate="pin")

@@ -7,13 +7,7 @@ import sympy as sp
 
 from eomgen.formats.opensim.document import OsimDocument
 from eomgen.formats.opensim.forces import coordinate_of
-from eomgen.formats.opensim.properties import (
-    flag,
-    number_of,
-    numbers_of,
-    positive,
-    title,
-)
+from eomgen.formats.opensim.properties import flag, number_of, numbers_of, positive, title
 from eomgen.formats.xml import fault
 from eomgen.model import coercion
 from eomgen.model.bodies import ground

@@ -9,12 +9,7 @@ from eomgen.formats.opensim import actuators, constraints, contact, forces
 from eomgen.formats.opensim.document import OsimDocument
 from eomgen.formats.opensim.muscles import MuscleReader
 from eomgen.formats.opensim.paths import PathReader
-from eomgen.formats.opensim.properties import (
-    element_name,
-    is_enabled,
-    kind,
-    title,
-)
+from eomgen.formats.opensim.properties import element_name, is_enabled, kind, title
 from eomgen.formats.opensim.source import OsimSource
 from eomgen.formats.xml import fault, located_errors
 from eomgen.model.entries import Addable
@@ -120,8 +115,8 @@ class Components:
             return [self._muscles(element)]
         usual = "coupler" if "coupler" in kind(element) else kind(element)
         name = document.unused(element_name(element) or usual)
-        while role == "actuator" and name in document.coordinates:  # Its input needs a name too.
-            name = document.unused(f"{name}_actuator")
+        if role == "actuator":
+            name = document.input_name(name, "_actuator")
         if kind(element) in _ON_PATHS:
             return [_ON_PATHS[kind(element)](document, element, name, self._paths(element))]
         if kind(element) in _READERS:

@@ -206,6 +206,12 @@ class OsimDocument:
         """Return a name for a part. OpenSim lets things of different kinds share one."""
         return unused_name(name, self.model, suffix)
 
+    def input_name(self, name: str, suffix: str) -> str:
+        """Return a name for a part that has an input, which no coordinate's may equal."""
+        while name in self.coordinates:
+            name = self.unused(name + suffix)
+        return name
+
 
 def modernise(root: Element) -> None:
     """Give properties their present tags. Versions 30500 to 30516 spelt sockets in three ways."""

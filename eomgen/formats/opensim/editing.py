@@ -12,11 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from eomgen.formats.opensim.document import OsimDocument
-from eomgen.formats.opensim.properties import (
-    element_name,
-    kind,
-    numbers_of,
-)
+from eomgen.formats.opensim.properties import element_name, kind, numbers_of
 from eomgen.formats.opensim.source import OsimSource
 from eomgen.formats.xml import xml_text
 from eomgen.model.bodies import Body

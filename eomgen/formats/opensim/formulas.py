@@ -10,9 +10,7 @@ from xml.etree.ElementTree import Element
 import sympy as sp
 
 from eomgen.errors import listed
-from eomgen.formats.opensim.properties import (
-    text_of,
-)
+from eomgen.formats.opensim.properties import text_of
 from eomgen.formats.xml import fault
 
 _NAMES = "sqrt exp log sin cos sec csc tan cot asin acos atan sinh cosh tanh erf erfc"

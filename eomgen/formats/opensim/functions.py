@@ -10,13 +10,7 @@ import scipy
 import sympy as sp
 from numpy.typing import ArrayLike
 
-from eomgen.formats.opensim.properties import (
-    element_name,
-    kind,
-    number_of,
-    numbers_of,
-    title,
-)
+from eomgen.formats.opensim.properties import element_name, kind, number_of, numbers_of, title
 from eomgen.formats.xml import fault
 from eomgen.graph.spline import PiecewisePolynomial
 from eomgen.numerics.arrays import Array

@@ -124,7 +124,8 @@ class MuscleReader:
                 f"{title(element)} is not supported. Make it a Thelen2003Muscle, a "
                 "Millard2012EquilibriumMuscle or a DeGrooteFregly2016Muscle.",
             )
-        document, name = self._document, self._document.unused(element_name(element), "_muscle")
+        document = self._document
+        name = document.input_name(document.unused(element_name(element), "_muscle"), "_muscle")
         for tag, value in _ASSUMED.items():
             if abs(numbers_of(element, tag, 1, (value,), infinite=True)[0] - value) > 1e-2:
                 document.notes[f"<{tag}> is taken as {value:.3g} in"].append(name)

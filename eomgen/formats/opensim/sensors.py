@@ -3,9 +3,7 @@
 from collections.abc import Iterable
 
 from eomgen.formats.opensim.document import OsimDocument
-from eomgen.formats.opensim.properties import (
-    element_name,
-)
+from eomgen.formats.opensim.properties import element_name
 from eomgen.formats.opensim.source import OsimSource
 from eomgen.model.bodies import Frame
 from eomgen.model.model import Model
