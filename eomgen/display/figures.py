@@ -1,9 +1,13 @@
 """What every picture shares: making a figure, saving it, and keeping users' names as text."""
 
 import shutil
+from collections.abc import Collection, Sequence
 from pathlib import Path
+from typing import Any
 
 from matplotlib import rcParams
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
 from matplotlib.backend_bases import FigureCanvasBase
 from matplotlib.figure import Figure
 
@@ -17,6 +21,13 @@ DPI = 150
 def literal(text: str) -> str:
     """Return text that Matplotlib shows as it stands, and never reads as mathematics."""
     return printable(text).replace("$", r"\$")
+
+
+def add_legend(axes: Axes, handles: Sequence[Artist], names: Collection[str], **style: Any) -> None:
+    """The names are set afterwards, as Matplotlib would drop one that starts with an underscore."""
+    legend = axes.legend(handles, [" "] * len(names), **style)
+    for text, name in zip(legend.get_texts(), names, strict=True):
+        text.set_text(literal(name))
 
 
 def check_picture(path: PathLike) -> None:

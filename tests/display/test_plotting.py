@@ -46,6 +46,16 @@ def test_declared_speeds_are_parted_by_their_units():
     assert (curves["speeds (m/s)"], curves["speeds (rad/s)"]) == (2, 1)
 
 
+def test_expressions_that_start_alike_each_have_their_curve():
+    motion = swing()
+    (body,) = motion.dynamics.equations.model.bodies
+    point = eg.measure.position(body)
+    (axes,) = eg.plot(motion, names=[[point, point + np.array([[0], [0], [2]])]]).axes
+    ends = [line.get_ydata()[0] for line in axes.lines]
+    assert_allclose(ends, [1, 0, 0, 1, 0, 2])
+    assert axes.get_legend().get_texts()[5].get_text() == str(point[2] + 2)
+
+
 def test_names_choose_the_panels():
     motion = swing()
     assert [x.get_ylabel() for x in eg.plot(motion, names="x_dot").axes] == ["x_dot (m/s)"]

@@ -13,7 +13,7 @@ from eomgen.display.advice import how_to_plot
 from eomgen.display.plotting.curves import MAX_PANELS, plot_curves
 from eomgen.display.plotting.gait import plot_cycles
 from eomgen.display.plotting.groups import plot_groups
-from eomgen.display.uncertainty import plot_bands, plot_fit
+from eomgen.display.plotting.uncertainty import plot_bands, plot_fit
 from eomgen.errors import ArgumentError, warn
 from eomgen.files import PathLike
 from eomgen.formats.series import TimeSeries

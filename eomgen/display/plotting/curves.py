@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +10,7 @@ import sympy as sp
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from eomgen.display.figures import literal, new_figure, saved
+from eomgen.display.figures import add_legend, literal, new_figure, saved
 from eomgen.errors import ArgumentError, LimitError, warn
 from eomgen.files import PathLike
 from eomgen.formats.series import TimeSeries
@@ -31,27 +31,24 @@ DASHES = ("-", "--", ":", "-.")
 
 class Panel(NamedTuple):
     title: str
-    curves: dict[str, Array]  # Each is (member, time).
+    curves: list[tuple[str, Array]]  # Labels, which may repeat, and (member, time).
 
 
 def plot_curves(
-    data: Trajectory | TimeSeries,
-    path: PathLike | None,
-    names: Any,
-    bands: bool,
-    ends: Array,
+    data: Trajectory | TimeSeries, path: PathLike | None, names: Any, bands: bool, ends: Array
 ) -> Figure:
     if isinstance(data, Trajectory) and not np.all(data.ok):
         if not np.any(data.ok):
             raise ArgumentError("No member of the ensemble finished. Its `failures` say why.")
         warn(f"{len(data.failures)} of {np.size(data.ok)} members failed, and are not plotted.")
-    chosen = _everything(data) if names is None else _chosen(names)
+    units = data.units if isinstance(data, TimeSeries) else _state_units(data)
+    chosen = _everything(data, units) if names is None else _chosen(names)
     if not chosen:
         cure = ", or simulate with `outputs`" * isinstance(data, Trajectory)
         raise ArgumentError(f"There is nothing to plot. Give `names` that it has{cure}.")
     if len(chosen) > MAX_PANELS:
         raise LimitError(f"A plot holds at most {MAX_PANELS} panels. Choose some with `names`.")
-    panels = [_panel(data, title, keys) for title, keys in chosen]
+    panels = [_panel(data, units, title, keys) for title, keys in chosen]
 
     columns = math.ceil(math.sqrt(len(panels) / 5))
     heights = [max(1.9, 0.3 + 0.16 * min(_legend_size(panel), 20)) for panel in panels]
@@ -85,7 +82,9 @@ def _chosen(names: Any) -> list[tuple[str | None, list[Any]]]:
     return [(None, keys(item)) for item in ([names] if single else names)]
 
 
-def _everything(data: Trajectory | TimeSeries) -> list[tuple[str | None, list[Any]]]:
+def _everything(
+    data: Trajectory | TimeSeries, units: Mapping[str, str]
+) -> list[tuple[str | None, list[Any]]]:
     """Put like states together. Inputs that stay zero are left out."""
     if isinstance(data, TimeSeries):
         return [(None, [name]) for name in data]
@@ -93,16 +92,14 @@ def _everything(data: Trajectory | TimeSeries) -> list[tuple[str | None, list[An
     roles = {"coordinates": dynamics.coordinate_names, "speeds": dynamics.speed_names}
     for name in data.state_names:
         role = next((role for role, names in roles.items() if name in names), "states")
-        groups[_with_unit(role, _unit(data, name))].append(name)
+        groups[_with_unit(role, units.get(name, ""))].append(name)
     if used := [name for name in data.input_names if data[name].any()]:
         groups["inputs"] = used
     return [*groups.items(), *((None, [name]) for name in data.outputs)]
 
 
-def _unit(data: Trajectory | TimeSeries, name: str) -> str:
-    """Return a channel's unit, where its joint's type tells it."""
-    if isinstance(data, TimeSeries):
-        return data.units[name]
+def _state_units(data: Trajectory) -> dict[str, str]:
+    """Return the units of the state entries whose joints' types tell them."""
     layout = as_compiled(data.dynamics).layout
     space, angles = layout.space, angle_names(layout.model)
     units = {name_of(x): "rad/s" for p in space.quaternions for x in space.joint_speeds[p.omega]}
@@ -114,49 +111,67 @@ def _unit(data: Trajectory | TimeSeries, name: str) -> str:
     for speed in layout.speeds.values():
         if isinstance(x := speed.expression, Measure) and not x.reading.steps:
             units[speed.name] = _SPEED_UNITS.get(x.reading.quantity.kind, "")
-    return units.get(name, "")
+    return units
 
 
 def _with_unit(title: str, unit: str) -> str:
     return f"{title} ({unit})" if unit else title
 
 
-def _panel(data: Trajectory | TimeSeries, title: str | None, keys: list[Any]) -> Panel:
-    curves, labels, units = {}, [], set()
-    for key in keys:
-        if isinstance(data, Trajectory):
-            values = data[key][np.asarray(data.ok)]  # One run gains a first axis too.
-        else:
-            values = data[key := name_of(key)][None]
-        named = isinstance(key, str | sp.Derivative) or is_time_function(key)
-        label = name_of(key) if named else title if title and len(keys) == 1 else f"{key!s:.40}"
-        labels.append(label)
-        units.add(_unit(data, label) if named else "")
-        shape = values.shape[2:]
-        for index in np.ndindex(shape):
-            part = f"[{','.join(map(str, index))}]" if index else ""
-            if isinstance(data, TimeSeries) and index:
-                part = f" {'xyz'[index[0]]}"
-            curves[label + part if len(keys) > 1 or not part else part.strip()] = values[
-                ..., *index
-            ]
+def _panel(
+    data: Trajectory | TimeSeries, units: Mapping[str, str], title: str | None, keys: list[Any]
+) -> Panel:
+    curves = [x for key in keys for x in _curves(data, key, title, len(keys) == 1)]
     if not curves:
         raise ArgumentError("A panel has nothing in it. Give each one a name or more.")
-    unit = units.pop() if len(units) == 1 else ""
     if title is None:
-        title = _with_unit(labels[0], unit) if len(labels) == 1 else unit
+        names = [_name(data, key) for key in keys]
+        found = {units.get(name or "", "") for name in names}
+        title = found.pop() if len(found) == 1 else ""
+        if len(keys) == 1 and (names[0] or len(curves) == 1):
+            title = _with_unit(names[0] or curves[0][0], title)
     return Panel(title, curves)
+
+
+def _name(data: Trajectory | TimeSeries, key: Any) -> str | None:
+    """Return the name of a channel, or None for an expression."""
+    is_named = isinstance(key, str | sp.Derivative) or is_time_function(key)
+    return name_of(key) if is_named or isinstance(data, TimeSeries) else None
+
+
+def _curves(
+    data: Trajectory | TimeSeries, key: Any, title: str | None, is_alone: bool
+) -> Iterator[tuple[str, Array]]:
+    """Yield each component with its label, which need not repeat what the panel's title says."""
+    name = _name(data, key)
+    if isinstance(data, Trajectory):
+        values = data[key][np.asarray(data.ok)]  # One run gains a first axis too.
+    else:
+        values = data[name_of(key)][None]
+    for k, index in enumerate(np.ndindex(values.shape[2:])):
+        part = f"[{','.join(map(str, index))}]" if index else ""
+        if isinstance(data, TimeSeries) and index:
+            part = f" {'xyz'[index[0]]}"
+        if name:
+            label = part.strip() if is_alone and part else name + part
+        elif is_alone and title:
+            label = part or title
+        elif isinstance(key, sp.MatrixBase):
+            label = f"{key[k]!s:.40}"
+        else:
+            label = f"{key!s:.40}{part}"
+        yield label, values[..., *index]
 
 
 def _legend_size(panel: Panel) -> int:
     count = len(panel.curves)
-    titled = count == 1 and panel.title.split(" (")[0] in panel.curves
+    titled = count == 1 and panel.title.split(" (")[0] == panel.curves[0][0]
     return 0 if titled or count > MAX_LEGEND else count
 
 
 def _draw(axes: Axes, time: Array, panel: Panel, bands: bool, ends: Array, above: bool) -> None:
     handles = []
-    for i, values in enumerate(panel.curves.values()):
+    for i, (_, values) in enumerate(panel.curves):
         style: dict[str, Any] = {"color": f"C{i % 10}", "linestyle": DASHES[i // 10 % len(DASHES)]}
         members = len(values)
         if bands:
@@ -175,9 +190,10 @@ def _draw(axes: Axes, time: Array, panel: Panel, bands: bool, ends: Array, above
     axes.grid(alpha=0.25)
     axes.spines[["top", "right"]].set_visible(False)
     if count := _legend_size(panel):
-        legend = axes.legend(
+        add_legend(
+            axes,
             handles,
-            [" "] * count,  # Matplotlib would drop a name that starts with an underscore.
+            [label for label, _ in panel.curves],
             loc="upper left",
             bbox_to_anchor=(1, 1),
             ncols=math.ceil(count / 20),
@@ -185,5 +201,3 @@ def _draw(axes: Axes, time: Array, panel: Panel, bands: bool, ends: Array, above
             fontsize=8,
             labelspacing=0.3,
         )
-        for text, label in zip(legend.get_texts(), panel.curves, strict=True):
-            text.set_text(literal(label))

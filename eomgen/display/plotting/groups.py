@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from eomgen.biomech.data.sides import SIDES, split_side
-from eomgen.display.figures import literal, saved
+from eomgen.display.figures import add_legend, literal, saved
 from eomgen.display.plotting.curves import MAX_PANELS
 from eomgen.display.plotting.grid import STYLES, label_unit, legend_above, small_panels
 from eomgen.errors import LimitError
@@ -35,9 +35,7 @@ def plot_groups(data: TimeSeries, path: PathLike | None) -> Figure:
         label_unit(axes, data.units[names[0]])
         if len(members) > 1:
             lines = [Line2D([], [], color=f"C{i}") for i in range(len(members))]
-            legend = axes.legend(lines, [" "] * len(lines), fontsize=5, handlelength=1)
-            for text, label in zip(legend.get_texts(), members, strict=True):
-                text.set_text(literal(label))
+            add_legend(axes, lines, members, fontsize=5, handlelength=1)
     if any(split_side(name)[1] for name in data):
         color = {} if by_side else {"color": "0.15"}
         legend_above(figure, {x.title(): Line2D([], [], **STYLES[x] | color) for x in SIDES})
