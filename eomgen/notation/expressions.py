@@ -161,9 +161,8 @@ class Notation:
 
     def _side(self, number: sp.Expr, powers: list[tuple[sp.Expr, sp.Expr]]) -> str:
         alone = number == 1 and len(powers) == 1 and powers[0][1] == 1
-        return (self._sum(powers[0][0]) if alone else self._factors(number, powers)).replace(
-            MINOR, ""
-        )
+        text = self._sum(powers[0][0]) if alone else self._factors(number, powers)
+        return text.replace(MINOR, "")
 
     def _factors(self, number: sp.Expr, powers: Sequence[tuple[sp.Expr, sp.Expr]]) -> str:
         parts = [self._power(*power) for power in powers]
@@ -187,16 +186,14 @@ class Notation:
         raised = self.unbroken(exponent)
         if exponent.is_Rational and exponent.q > 1:
             raised = script.sign("/").join(script.number(str(n)) for n in (exponent.p, exponent.q))
-        if not script.stacks and not (
-            exponent.is_Integer or exponent.is_Float or exponent.is_Symbol
-        ):
+        is_simple = exponent.is_Integer or exponent.is_Float or exponent.is_Symbol
+        if not script.stacks and not is_simple:
             raised = f"({raised})"
         if script.stacks and isinstance(base, _TRIGONOMETRIC) and exponent.is_Integer:
             name = script.power(script.function(type(base).__name__), raised)
             return name + self._angle(base)
-        if _is_named(base) or base.is_Derivative or base.is_NumberSymbol or base.is_Integer:
-            return script.power(self._factor(base), raised)
-        if base.is_Function and not script.stacks:
+        is_atom = _is_named(base) or base.is_Derivative or base.is_NumberSymbol or base.is_Integer
+        if is_atom or (base.is_Function and not script.stacks):
             return script.power(self._factor(base), raised)
         inner = self._sum(base)
         left, right = script.brackets(inner)

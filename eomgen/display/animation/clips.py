@@ -196,7 +196,7 @@ def activation_levels(
     columns: dict[str, Any] = {x.removeprefix("/forceset/"): series[x] for x in series}
     found = {}
     for muscle in scene.model.parts_of(Muscle):
-        for name in [x for suffix in suffixes if (x := muscle.name + suffix) in columns][:1]:
+        if name := next((x for end in suffixes if (x := muscle.name + end) in columns), None):
             found[muscle.name] = _within("`activations`", series.t, columns[name], times)
     return found
 

@@ -12,6 +12,7 @@ from eomgen.display.animation.clips import Overlay
 from eomgen.display.animation.staging import FORCE, Staging
 from eomgen.display.diagrams import strokes
 from eomgen.display.diagrams.strokes import FAINT, GROUND, Stroke
+from eomgen.display.scene.routes import longest_segment
 from eomgen.display.scene.scene import Scene
 from eomgen.display.scene.solids import SQUARE
 from eomgen.display.scene.views import chosen_view
@@ -43,9 +44,7 @@ class Film(Staging):
         self._masses = {
             x: scene.place(x.center, self.poses) for x in scene.bodies if scene.has_mass(x)
         }
-        self._middles = (
-            self.centers if self.follows else self.centers + self.cloud.mean(axis=(0, 1))
-        )
+        self._middles = self.centers + (0 if self.follows else self.cloud.mean(axis=(0, 1)))
         self.window = self._window()
 
     def _window(self) -> Array:
@@ -64,7 +63,8 @@ class Film(Staging):
         for point, normal in self._floors:
             yield from self._floor(point, normal, self._middles[i])
         is_dressed = any(map(scene.visuals.get, self._masses))
-        for trace in [] if is_dressed else [*self._masses.values()][-1:]:
+        if self._masses and not is_dressed:  # The last body leaves a trace.
+            *_, trace = self._masses.values()
             yield Stroke(view(trace[: i + 1]), "#c9ced3", 0.8)
         for rail in self.rails(i):
             yield Stroke(view(rail), FAINT)
@@ -74,7 +74,7 @@ class Film(Staging):
         for load, route in zip(self.lines, self.routes[i], strict=True):
             line = view(route)
             if isinstance(load, Spring) and len(line):  # Its longest segment is coiled.
-                k = np.linalg.norm(np.diff(line, axis=0), axis=1).argmax()
+                k = longest_segment(line)
                 coil = strokes.coil(line[k], line[k + 1], 1.5 * pad)
                 line = np.vstack([line[:k], coil, line[k + 2 :]])
             yield Stroke(line, self.line_color(load, i), 1.1)

@@ -12,6 +12,7 @@ from scipy.spatial import ConvexHull
 
 from eomgen.display.animation.staging import FORCE, Staging
 from eomgen.display.scene.placement import local
+from eomgen.display.scene.routes import longest_segment
 from eomgen.display.scene.solids import CIRCLE, Piece, box, cylinder
 from eomgen.display.scene.surfaces import directions, hull, joined, ring
 from eomgen.formats.mesh import Surface
@@ -27,9 +28,10 @@ WHITE, MESH = to_rgba("white"), to_rgba("#b9c0c8")
 SPOKES, TURNS = 12, 8  # Of a wheel, and of a spring.
 
 _RIM = np.column_stack([CIRCLE[:-1:3], np.zeros(16)])
+_ROD = hull(np.vstack([_RIM, _RIM + np.eye(3)[2]]), 0, 1e-3)
 UNITS = {  # Of radius 1, from the origin to 1 along z.
-    "lines": hull(np.vstack([_RIM, _RIM + np.eye(3)[2]]), 0, 1e-3),
-    "forces": hull(np.vstack([_RIM, _RIM + np.eye(3)[2]]), 0, 1e-3),
+    "lines": _ROD,
+    "forces": _ROD,
     "arrowheads": hull(np.vstack([_RIM, np.eye(3)[2]]), 0, 1e-3),
     "markers": hull(directions(80), 0, 1e-3),
 }
@@ -143,7 +145,7 @@ def rods(staging: Staging, i: int) -> dict[str, list[Rod]]:
 
 def _coiled(route: Array, radius: float) -> Array:
     """Wind a helix round the longest segment."""
-    k = np.linalg.norm(np.diff(route, axis=0), axis=1).argmax()
+    k = longest_segment(route)
     along, span = np.linspace(0.12, 0.88, 10 * TURNS + 1), route[k + 1] - route[k]
     angles, across = np.linspace(0, 2 * np.pi * TURNS, len(along)), null_space(span[None]).T[:2]
     helix = (

@@ -7,13 +7,13 @@ import numpy as np
 from matplotlib.colors import LinearSegmentedColormap, to_hex
 
 from eomgen.display.animation.clips import Overlay
-from eomgen.display.diagrams.forms import MAX_WRAPPED, raised_hinges
+from eomgen.display.diagrams.forms import raised_hinges
 from eomgen.display.diagrams.strokes import FAINT, INK, RED
 from eomgen.display.scene.placement import extremes, placed
 from eomgen.display.scene.routes import routes
 from eomgen.display.scene.scene import PINS, SLIDES, Scene
 from eomgen.display.scene.solids import Piece
-from eomgen.display.scene.views import normal_axis
+from eomgen.display.scene.views import normal_axis, thin_axes
 from eomgen.model.bodies import Body, Frame, ground
 from eomgen.model.joint_types import Weld
 from eomgen.model.loads import Load, Spring
@@ -65,9 +65,9 @@ class Staging:
         self.extent = extent = float((size if self.follows else travel) or 1)
         self.size = float(size or extent)
         self.pad = float(np.clip(0.03 * self.size, 0.006 * extent, 0.014 * extent))
-        self.pieces = {x: self._pieces_of(x, self.pad) for x in scene.bodies}
-        for body in scene.bodies if len(scene.paths) <= MAX_WRAPPED else ():
-            self.pieces[body] += scene.wrap_surfaces(body)
+        self.pieces = {
+            x: [*self._pieces_of(x, self.pad), *scene.wrap_surfaces(x)] for x in scene.bodies
+        }
         self.centers, self.cloud = bare.mean(axis=1) * self.follows, self._cloud(self.pad)
         self.arrows = self._arrows()
         self.mass_radii: dict[Body, Array] = {}  # The area of a changing mass's mark shows it.
@@ -79,9 +79,7 @@ class Staging:
     def normal(self) -> int | None:
         """The ground axis that a planar motion is normal to."""
         points = self.scene.key_points(self.poses)
-        spread = np.ptp(points[0], axis=0)
-        thin = [i for i in (2, 1, 0) if spread[i] <= 0.1 * spread.max()]
-        return normal_axis(self.poses[..., :3], points, self.scene.up, thin)
+        return normal_axis(self.poses[..., :3], points, self.scene.up, thin_axes(points[0], 0.1))
 
     def surroundings(self) -> list[Array]:
         """Return points to keep in sight, besides the bodies. A wide floor need not be."""

@@ -8,9 +8,9 @@ from scipy.linalg import null_space
 
 from eomgen.display.diagrams.coordinates import Slide, Turn
 from eomgen.display.diagrams.dimensions import Length, Radius
-from eomgen.display.diagrams.glyphs import construction, measured, pinched, unit
+from eomgen.display.diagrams.glyphs import construction, measured, pinched
 from eomgen.display.diagrams.sketch import HEAD, Option
-from eomgen.display.diagrams.strokes import FAINT, INK, Stroke, arrow, circle, perpendicular
+from eomgen.display.diagrams.strokes import FAINT, INK, Stroke, arrow, circle, perpendicular, unit
 from eomgen.display.scene.solids import CIRCLE
 from eomgen.display.scene.views import View
 from eomgen.numerics.arrays import Array
@@ -97,11 +97,9 @@ class Annotations:
             yield from self._beside(line, color, False, extended=(0,))
             return
         middle, side = line[6], perpendicular(line[-1] - line[0])
-        for way in (side, -side):
-            strokes = [*measured(line, color), circle(line[0], 0.012, color, color)]
-            yield Option(
-                strokes, middle, way, 12 if not is_step else -25 if self.view.is_flat else -150
-            )
+        strokes = [*measured(line, color), circle(line[0], 0.012, color, color)]
+        penalty = 12 if not is_step else -25 if self.view.is_flat else -150
+        yield from (Option(strokes, middle, way, penalty) for way in (side, -side))
         yield from self._beside(line, color, False)
 
     def length(self, length: Length) -> Iterator[Option]:

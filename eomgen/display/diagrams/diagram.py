@@ -12,6 +12,7 @@ from eomgen.display.diagrams import strokes
 from eomgen.display.diagrams.free_bodies import Arrow, FreeBodies
 from eomgen.display.diagrams.sketch import Sketch, font, half_size, triad
 from eomgen.display.figures import check_picture, literal, new_figure, saved
+from eomgen.display.scene.placement import local
 from eomgen.display.scene.scene import Scene
 from eomgen.display.scene.subject import in_numbers, massless_tips, one_state
 from eomgen.display.scene.views import View, chosen_view
@@ -104,7 +105,7 @@ def _bodies(layout: Layout, given: Iterable[Body | str] | None, tips: set[Body])
 def _strokes(free: FreeBodies, body: Body, view: View, pad: float) -> list[strokes.Stroke]:
     pose = free.poses[free.scene.index[body]]
     held = [x for x in free.arrows[body] if x.kind in ("load", "reaction")]
-    reach = [(x.point - pose[:, 3]) @ pose[:, :3] for x in held]
+    reach = [local(pose, x.point) for x in held]
     pieces = free.scene.pieces(body, free.poses, pad, reach)
     pieces = [(x.unmarked() if x.radius else x).in_facets(pad) for x in pieces]
     if free.scene.visuals[body]:
@@ -146,17 +147,16 @@ def _sketch(free: FreeBodies, body: Body, view: View, scale: float) -> Sketch:
 
 
 def _add(sketch: Sketch, arrow: Arrow, view: View, scale: float) -> None:
-    direction, placing = (
-        view(arrow.direction),
-        (arrow.label, COLORS[arrow.kind], scale * view(arrow.point)),
-    )
-    if (length := np.hypot(*direction)) > 0.05:
-        sketch.add_straight(
-            *placing, direction / length, 1 + arrow.is_moment, arrow.kind == "weight"
-        )
-    else:
+    label, color = arrow.label, COLORS[arrow.kind]
+    point, along = scale * view(arrow.point), view(arrow.direction)
+    if view.is_end_on(arrow.direction):
         add = sketch.add_arc if arrow.is_moment else sketch.add_end_on
-        add(*placing, 1 if arrow.direction @ view.toward > 0 else -1)
+        add(label, color, point, view.sense(arrow.direction))
+    else:
+        pulls = arrow.kind == "weight"
+        sketch.add_straight(
+            label, color, point, along / np.hypot(*along), 1 + arrow.is_moment, pulls
+        )
 
 
 def _page(sketches: list[Sketch], names: list[str], path: PathLike | None) -> Figure:

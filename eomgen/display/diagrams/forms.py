@@ -19,7 +19,6 @@ from eomgen.model.markers import Marker
 from eomgen.numerics.arrays import Array
 
 BLOCK = np.array([10.5, 6.5, 6.5])  # A slider's edges, in the radii of a bar.
-MAX_WRAPPED = 10  # Paths whose surfaces are drawn. Those of more would hide the bodies.
 
 
 class Rocker(NamedTuple):
@@ -94,8 +93,7 @@ class Forms:
         if (rocker := self.rockers.get(body)) and not scene.visuals[body]:
             rim = Piece(local(self.pose(body), rocker.rim), is_translucent=rocker.is_whole)
             pieces = [rim] if rocker.is_whole else [rim, *pieces]
-        if len(scene.paths) <= MAX_WRAPPED:
-            pieces = [*scene.bent(body, scene.wrap_surfaces(body), self.poses), *pieces]
+        pieces = [*scene.bent(body, scene.wrap_surfaces(body), self.poses), *pieces]
         return [x.unmarked() for x in pieces]
 
     def _block(self, joint: Prismatic, center: Array, pad: float) -> Piece:

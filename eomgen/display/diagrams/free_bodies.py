@@ -169,18 +169,14 @@ class FreeBodies:
         self, label: str, kind: str, effort: ScalarEffort, points: Iterable[PathPoint] = ()
     ) -> None:
         """Add an effort's wrench on each frame. Some `points` of a path lie off their frames."""
-        found, offsets = (
-            equivalent_loads(self.motion, [effort]),
-            {x.frame: x.offset for x in points},
-        )
+        found = equivalent_loads(self.motion, [effort])
+        offsets = {x.frame: x.offset for x in points}
         for frame, nodes in found.wrenches.items():
             offset = self.motion.vector(offsets.get(frame, ORIGIN))
             point = self._values(self.motion.pose(frame) @ offset)
             self._wrench(label, kind, frame.body, point, self._moved(nodes, frame, point))
-        for speed, node in (
-            *zip(self.layout.u, found.direct, strict=True),
-            *self._on_prescribed(effort),
-        ):
+        direct = zip(self.layout.u, found.direct, strict=True)
+        for speed, node in (*direct, *self._on_prescribed(effort)):
             if value := self._values([node])[0] or np.nan_to_num(self._elsewhere(node)):
                 self._on_speed(label, kind, speed, np.sign(value))
 
@@ -263,11 +259,10 @@ class FreeBodies:
         """Add the force and moment of a reaction that may be any sum of the rows of `span`."""
         span = span.reshape(-1, 6) * self._kept
         span = span * (np.abs(span) > FLAT * np.abs(span).max(initial=0))
-        (right, up, _), kind = self._view.axes, "reaction" if isinstance(part, Joint) else "contact"
-        for letter, rows, lean in (
-            ("F", span[:, 3:], 0.4 * right),
-            ("M", span[:, :3], -0.8 * right),
-        ):
+        right, up, _ = self._view.axes
+        kind = "reaction" if isinstance(part, Joint) else "contact"
+        parts = ("F", span[:, 3:], 0.4 * right), ("M", span[:, :3], -0.8 * right)
+        for letter, rows, lean in parts:
             basis = orth(rows.T, FLAT).T if rows.any() else rows[:0]
             if len(basis) == 1:
                 positive = basis[0] * np.sign(basis[0, np.abs(basis[0]).argmax()])

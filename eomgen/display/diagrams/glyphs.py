@@ -2,17 +2,13 @@
 
 import numpy as np
 
-from eomgen.display.diagrams.strokes import INK, Stroke, arrow, coil, perpendicular
+from eomgen.display.diagrams.strokes import INK, Stroke, arrow, coil, perpendicular, unit
 from eomgen.display.scene.solids import CIRCLE
 from eomgen.numerics.arrays import Array
 
 HATCH = 0.065  # The spacing and depth of the lines that mark the ground.
 HEAD, THIN = 0.075, 0.5  # Of a coordinate's arrow, and in points of a construction line.
 SPRING, DASHPOT = 0.75, 0.24  # The most that each takes of its line.
-
-
-def unit(vector: Array) -> Array:
-    return np.asarray(vector / (np.linalg.norm(vector) or 1))
 
 
 def hatched(start: Array, end: Array, behind: Array) -> list[Stroke]:

@@ -16,10 +16,9 @@ from eomgen.display.diagrams.components import components
 from eomgen.display.diagrams.coordinates import Slide, Spin, Turn
 from eomgen.display.diagrams.dimensions import Dimension, Length, dimensions, sufficient
 from eomgen.display.diagrams.free_bodies import Arrow, FreeBodies
-from eomgen.display.diagrams.glyphs import unit
 from eomgen.display.diagrams.mechanism import CENTER, PIN, Mechanism
 from eomgen.display.diagrams.sketch import HEAD, Option, Sketch, half_size, triad
-from eomgen.display.diagrams.strokes import BLUE, GREEN, INK, RED, Stroke, perpendicular
+from eomgen.display.diagrams.strokes import BLUE, GREEN, INK, RED, Stroke, perpendicular, unit
 from eomgen.display.figures import literal
 from eomgen.display.scene.labels import named
 from eomgen.display.scene.scene import Scene
@@ -157,16 +156,13 @@ class Labelling:
             options, value = list(ways.angle(x, BLUE)), x.angle
             if not options:
                 options, value = list(ways.sense(x.center, x.axis, BLUE)), 1
-        elif np.linalg.norm(self._view(x.direction)) < 0.05:
+        elif self._view.is_end_on(x.direction):
             return
         else:
-            options, value = (
-                list(ways.slide(x, BLUE, len(joint.coordinates) > 2)),
-                x.value if ways.is_visible(x.line) else 1,
-            )
-        self.sketch.add_best(
-            self._coordinate_label(x.symbol, 1 if value > 0 else -1), BLUE, options
-        )
+            options = list(ways.slide(x, BLUE, len(joint.coordinates) > 2))
+            value = x.value if ways.is_visible(x.line) else 1
+        label = self._coordinate_label(x.symbol, 1 if value > 0 else -1)
+        self.sketch.add_best(label, BLUE, options)
 
     def _deflections(self, beam: Beam) -> None:
         """Show how far the tip is from the straight beam, by the coordinates that take it there."""
@@ -174,7 +170,7 @@ class Labelling:
         tip = self._forms.place(beam.at(beam.length))
         for axis in beam.stiffnesses:
             along, amounts = pose[:, "xyz".index(axis)], beam.amounts(axis)
-            if np.linalg.norm(self._view(along)) >= 0.05:
+            if not self._view.is_end_on(along):
                 value = float((tip - pose[:, 3]) @ along)
                 slide = Slide(amounts[0], np.linspace(tip - value * along, tip, 13), along, value)
                 sign = -1 if value < 0 and self._ways.is_visible(slide.line) else 1
@@ -213,7 +209,7 @@ class Labelling:
         self, label: str, body: Body, point: Array, direction: Array, is_angular: bool
     ) -> None:
         ways, along = self._ways, self._view(direction)
-        if np.linalg.norm(along) >= 0.05:
+        if not self._view.is_end_on(direction):
             clear = max(self._mechanism.clearance(body, ways.at(point), unit(along)), 0.3)
             self.sketch.add_best(
                 label, BLUE, ways.speed(point, direction, BLUE, clear, 1 + is_angular)
@@ -223,13 +219,10 @@ class Labelling:
 
     def _is_legible(self, x: Dimension) -> bool:
         if isinstance(x, Length):
-            is_seen = self._ways.is_visible(np.array([x.start, x.end]), FINEST)
             # In space, an offset's components are more clutter than help.
-            return (
-                is_seen
-                and self._typeset.is_brief(x.symbol)
-                and (self._view.is_flat or not x.is_component)
-            )
+            is_clutter = x.is_component and not self._view.is_flat
+            if is_clutter or not self._ways.is_visible(np.array([x.start, x.end]), FINEST):
+                return False
         return self._typeset.is_brief(x.symbol)
 
     def _dimension(self, x: Dimension) -> None:
@@ -285,12 +278,11 @@ class Labelling:
 
     def _element(self, load: Load) -> None:
         middle, side = self._mechanism.elements[load]
-        is_passive = isinstance(load, Spring | Damper)
         label = self._load_label(load)
         if isinstance(load, Spring) and load.stiffness.is_Symbol and load.rest.is_Symbol:
             label = self._typeset(load.stiffness, load.rest)
-        options = [Option([], middle + 0.06 * way, way) for way in (side, -side)]
-        if is_passive:
+        if isinstance(load, Spring | Damper):
+            options = [Option([], middle + 0.06 * way, way) for way in (side, -side)]
             self.sketch.add_best(label, INK, options)
         else:  # Muscles lie close together, and each needs a leader.
             self.sketch.add_best(label, RED, pointer(middle, 0))
@@ -308,22 +300,15 @@ class Labelling:
 
     def _arrow(self, label: str, color: str, body: Body, x: Arrow) -> None:
         x = x._replace(point=self._forms.as_drawn(x.point, body))
-        point, along = self._ways.at(x.point), self._view(x.direction)
+        point, along = self._ways.at(x.point), unit(self._view(x.direction))
         if x.is_moment:
             self.sketch.add_best(label, color, self._ways.sense(x.point, x.direction, color, True))
-        elif np.linalg.norm(along) < 0.05:
-            self.sketch.add_end_on(
-                label, color, point, 1 if x.direction @ self._view.toward > 0 else -1
-            )
+        elif self._view.is_end_on(x.direction):
+            self.sketch.add_end_on(label, color, point, self._view.sense(x.direction))
         else:
-            clear = max(
-                self._mechanism.clearance(body, point, way * unit(along)) for way in (1, -1)
-            )
-            self.sketch.add_best(
-                label,
-                color,
-                self._ways.force(x.point, x.direction, color, max(0.04, min(clear, 0.4))),
-            )
+            clear = max(self._mechanism.clearance(body, point, way) for way in (along, -along))
+            options = self._ways.force(x.point, x.direction, color, max(0.04, min(clear, 0.4)))
+            self.sketch.add_best(label, color, options)
 
     # Constraints
 
@@ -360,7 +345,7 @@ class Labelling:
 
     def _add_key(self) -> None:
         """Put the ground's axes and gravity to the left."""
-        key, pull = triad(self._view), self._view(unit(self._scene.gravity))
+        key, down = triad(self._view), unit(self._scene.gravity)
         low, high = self.sketch.bounds()
         if self._scene.gravity.any():
             parts = [x for x in self._scene.model.gravity if x != 0]
@@ -368,16 +353,12 @@ class Labelling:
             label = self._typeset(size) if len(parts) == 1 and size.is_Symbol else "$g$"
             middle = np.array([0, max(high[1] - low[1] - 0.5, key.bounds()[1, 1] + 0.45)])
             fall = Sketch()
-            if np.linalg.norm(pull) < 0.05:
-                sense = 1 if self._scene.gravity @ self._view.toward > 0 else -1
-                fall.add_end_on(label, INK, middle, sense)
+            if self._view.is_end_on(down):
+                fall.add_end_on(label, INK, middle, self._view.sense(down))
             else:
-                line = middle + np.outer((-0.22, 0.22), unit(pull))
-                fall.add_best(
-                    label,
-                    INK,
-                    [Option(strokes.arrow(line, INK, HEAD), middle, perpendicular(pull))],
-                )
+                pull = self._view(down)
+                arrow = strokes.arrow(middle + np.outer((-0.22, 0.22), unit(pull)), INK, HEAD)
+                fall.add_best(label, INK, [Option(arrow, middle, perpendicular(pull))])
             fall.label()
             key.include(fall, np.zeros(2))
         corners = key.bounds()

@@ -11,10 +11,9 @@ from scipy.linalg import null_space
 from eomgen.display.diagrams import glyphs, strokes
 from eomgen.display.diagrams.coordinates import Slide
 from eomgen.display.diagrams.forms import Forms
-from eomgen.display.diagrams.glyphs import unit
-from eomgen.display.diagrams.strokes import FAINT, GREEN, INK, RED, Stroke, perpendicular
+from eomgen.display.diagrams.strokes import FAINT, GREEN, INK, RED, Stroke, perpendicular, unit
 from eomgen.display.scene.placement import placed
-from eomgen.display.scene.routes import routes
+from eomgen.display.scene.routes import longest_segment, routes
 from eomgen.display.scene.scene import PINS, SLIDES
 from eomgen.display.scene.solids import CIRCLE, SQUARE
 from eomgen.display.scene.views import View
@@ -220,16 +219,14 @@ class Mechanism:
                 yield Stroke(line, RED, 0.6)
                 continue
             yield from self._side_by_side([load for load, _, _ in group], path, line)
-            for frame, (end, next_) in (
-                (path.frames[0], line[:2]),
-                (path.frames[-1], line[:-3:-1]),
-            ):
+            ends = (path.frames[0], line[0], line[1]), (path.frames[-1], line[-1], line[-2])
+            for frame, end, next_ in ends:
                 if frame.body is ground and frame not in pins and (end != next_).any():
                     yield from glyphs.wall(end, unit(end - next_), 0.18)
 
     def _side_by_side(self, loads: list[Load], path: Path, line: Array) -> Iterator[Stroke]:
         """Yield the loads along one path. Their signs go where its longest segment is in sight."""
-        k = np.linalg.norm(np.diff(line, axis=0), axis=1).argmax()
+        k = longest_segment(line)
         points = np.linspace(line[k], line[k + 1], 60)
         seen = ~np.any([self._covered(x.body, points) for x in path.frames], axis=0)
         start, end = (points[seen] if seen.sum() >= 12 else points)[[0, -1]]

@@ -15,7 +15,7 @@ from eomgen.display.diagrams.pose import legible_pose
 from eomgen.display.figures import check_picture, new_figure, saved
 from eomgen.display.scene.scene import Scene
 from eomgen.display.scene.subject import in_numbers, one_state
-from eomgen.display.scene.views import View, chosen_view, normal_axis
+from eomgen.display.scene.views import View, chosen_view, normal_axis, thin_axes
 from eomgen.equations.equations import Equations
 from eomgen.errors import ArgumentError, LimitError
 from eomgen.files import PathLike
@@ -77,13 +77,8 @@ def schematic(
     if y is None and not is_crowded(scene, seen):
         state = legible_pose(scene, state)
 
-    free = FreeBodies(scene, state, ())
-    richness = (
-        len(scene.layout.q)
-        + len(scene.layout.speeds) / 2
-        + count
-        + len(scene.layout.parameters) / 4
-    )
+    free, layout = FreeBodies(scene, state, ()), scene.layout
+    richness = len(layout.q) + len(layout.speeds) / 2 + count + len(layout.parameters) / 4
     extent = min(LARGEST, SMALLEST + (0.2 if seen.is_flat else 0.26) * max(richness - 2.5, 0))
     sketch = Labelling(Mechanism(Forms(scene, state, free.poses), state, seen, extent), free).sketch
     low, high = sketch.bounds() + np.array([[-MARGIN], [MARGIN]])
@@ -97,8 +92,7 @@ def schematic(
 def _view(free: FreeBodies, view: Any) -> View:
     """Face the plane of motion, from above if it is level."""
     scene, points = free.scene, free.scene.key_points(free.samples)
-    spread = np.ptp(points[0], axis=0)
-    thin = [i for i in (2, 1, 0) if spread[i] <= THIN * spread.max()]
+    thin = thin_axes(points[0], THIN)
     normal = normal_axis(free.samples[..., :3], points, scene.up, thin)
     if normal is None and view is None:
         normal = normal_axis(free.samples[..., :3], points, None, thin)

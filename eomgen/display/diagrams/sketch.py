@@ -43,16 +43,16 @@ class Option(NamedTuple):
     target: Array | None = None  # Where a leader must start, however near the label is.
 
 
-def font(size: float = FONT) -> FontProperties:
-    return FontProperties(family=FAMILY, size=size, math_fontfamily="stix")
+def font() -> FontProperties:
+    return FontProperties(family=FAMILY, size=FONT, math_fontfamily="stix")
 
 
 @lru_cache(maxsize=1024)
-def half_size(text: str, size: float = FONT) -> Array:
+def half_size(text: str) -> Array:
     is_math = text.startswith("$")  # A name's own dollar signs are escaped.
     shown = text if is_math else text.replace(r"\$", "$")
-    width, height, _ = text_to_path.get_text_width_height_descent(shown, font(size), is_math)
-    return np.array([width / 144, max(height, size) / 144])
+    width, height, _ = text_to_path.get_text_width_height_descent(shown, font(), is_math)
+    return np.array([width / 144, max(height, FONT) / 144])
 
 
 class Sketch:
@@ -80,25 +80,12 @@ class Sketch:
         options = []
         sides = (0, 1, -1, 2, -2) if heads > 1 else (0,)
         for step, sense, side in product(range(3), (1,) if pulls else (-1, 1), sides):
-            start = (
-                point
-                + 0.13 * side * perpendicular(direction)
-                + sense * (GAP + 1.15 * step * LENGTH) * direction
-            )
+            start = point + 0.13 * side * perpendicular(direction)
+            start += sense * (GAP + 1.15 * step * LENGTH) * direction
             end = start + sense * LENGTH * direction
             strokes = arrow(np.array([start, end][::sense]), color, HEAD, heads)
-            options.append(
-                (
-                    self._overlap([*strokes, _label_space(end, sense * direction)])
-                    + 45 * step
-                    + 12 * abs(side),
-                    strokes,
-                    end,
-                    sense,
-                )
-            )
-        _, strokes, end, sense = min(options, key=lambda option: option[0])
-        self._keep(text, color, Option(strokes, end, sense * direction))
+            options.append(Option(strokes, end, sense * direction, 45 * step + 12 * abs(side)))
+        self._keep(text, color, min(options, key=self._crowding))
 
     def add_arc(self, text: str, color: str, point: Array, sense: int) -> None:
         """Add an arrow round a point: anticlockwise if `sense` is 1."""
@@ -108,12 +95,9 @@ class Sketch:
             angles = middle + sense * np.linspace(-1, 1, 25) * 0.31 / radius
             directions = np.stack([np.cos(angles), np.sin(angles)], axis=-1)
             strokes = arrow(point + radius * directions, color, HEAD)
-            room = _label_space(point + radius * directions[12], directions[12])
-            options.append(
-                (self._overlap([*strokes, room]) + 6 * step, strokes, radius, directions[12])
-            )
-        _, strokes, radius, direction = min(options, key=lambda option: option[0])
-        self._keep(text, color, Option(strokes, point + radius * direction, direction))
+            way = directions[12]
+            options.append(Option(strokes, point + radius * way, way, 6 * step))
+        self._keep(text, color, min(options, key=self._crowding))
 
     def add_end_on(self, text: str, color: str, point: Array, sense: int) -> None:
         """Add a force that comes out of the page if `sense` is 1, and otherwise goes into it."""
@@ -134,12 +118,8 @@ class Sketch:
             guides = [s for s in x.strokes if s.width <= 0.5 and s.fill == "none"]
             guides += [] if x.target is None else [Stroke(np.array([x.target, x.anchor]))]
             others = [s for s in x.strokes if s.width > 0.5]
-            return (
-                self._overlap(others)
-                + 2 * self._overlap([room(x)])
-                + 0.3 * self._overlap(guides)
-                + x.penalty
-            )
+            crossed = self._overlap(others) + 2 * self._overlap([room(x)])
+            return crossed + 0.3 * self._overlap(guides) + x.penalty
 
         if best := min(options, key=cost, default=None):
             self._keep(text, color, best, room(best))
@@ -148,9 +128,8 @@ class Sketch:
         """Label points, each with some lines, from a column on either side of the drawing."""
         (left, _), (right, _) = self.bounds()
         notes = sorted(notes, key=lambda x: x[1][0])
-        half = int(
-            (np.cumsum([len(x) for x, _ in notes]) <= sum(len(x) for x, _ in notes) / 2).sum()
-        )
+        counts = np.cumsum([len(lines) for lines, _ in notes])
+        half = int((counts <= counts.max(initial=0) / 2).sum())
         for column, edge, side in ((notes[:half], left - 0.3, -1), (notes[half:], right + 0.3, 1)):
             for (lines, point), height in _stacked(column, edge):
                 rows = height + LEADING * ((len(lines) - 1) / 2 - np.arange(len(lines)))
@@ -207,6 +186,9 @@ class Sketch:
         self._occupied = np.vstack([self._occupied, _sampled([*mark.strokes, room])])
         self._trees = KDTree(self._occupied), self._trees[1]
         self._unlabelled.append((text, color, mark))
+
+    def _crowding(self, x: Option) -> float:
+        return self._overlap([*x.strokes, _label_space(x.anchor, x.direction)]) + x.penalty
 
     def _overlap(self, strokes: list[Stroke]) -> float:
         points = _sampled(strokes)
@@ -266,10 +248,7 @@ def _places(anchor: Array, direction: Array, half: Array) -> Iterator[tuple[Arra
 def _sampled(strokes: Iterable[Stroke]) -> Array:
     """Return points along the strokes, too close together for a label to fit between."""
     points = [np.zeros((0, 2))]
-    for stroke in strokes:
-        line = (
-            stroke.points if stroke.fill == "none" else np.vstack([stroke.points, stroke.points[0]])
-        )
+    for line in (x.line for x in strokes):
         along = np.append(0, np.cumsum(np.hypot(*np.diff(line, axis=0).T)))
         spots = np.linspace(0, along[-1], 2 + int(along[-1] / 0.025))
         points.append(np.stack([np.interp(spots, along, x) for x in line.T], axis=-1))

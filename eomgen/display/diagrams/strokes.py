@@ -36,6 +36,11 @@ class Stroke(NamedTuple):
     dashed: bool = False
     shades: Array | None = None
 
+    @property
+    def line(self) -> Array:
+        """The points, and the first again if it is closed."""
+        return self.points if self.fill == "none" else np.vstack([self.points, self.points[:1]])
+
 
 def draw(axes: Axes, strokes: Sequence[Stroke]) -> list[PolyCollection]:
     found: list[PolyCollection] = []
@@ -54,11 +59,8 @@ def _triangles(stroke: Stroke) -> PolyCollection:
 
 
 def _lines(strokes: Sequence[Stroke]) -> PolyCollection:
-    closed = [
-        x.points if x.fill == "none" else np.vstack([x.points, x.points[:1]]) for x in strokes
-    ]
     return PolyCollection(
-        closed,
+        [x.line for x in strokes],
         closed=False,
         edgecolors=[x.color for x in strokes],
         facecolors=[x.fill for x in strokes],
@@ -133,6 +135,10 @@ def circle(center: Array, radius: float, fill: str = "white", color: str = INK) 
 def mass_center(center: Array, radius: float) -> list[Stroke]:
     quarters = (np.vstack([[0, 0], CIRCLE[i : i + 13]]) for i in (0, 24))
     return [circle(center, radius), *(Stroke(center + radius * x, INK, 0.2, INK) for x in quarters)]
+
+
+def unit(vector: Array) -> Array:
+    return np.asarray(vector / (np.linalg.norm(vector) or 1))
 
 
 def perpendicular(vector: Array) -> Array:

@@ -85,11 +85,8 @@ class _BodyLoads:
         self.sources: dict[Body, dict[str, None]] = defaultdict(dict)
         self.reactions: dict[Part, list[Formula]] = {}
         self.in_joint_axes = self._shorter_in_joint_axes()
-        layout, geometry, constraints = (
-            sheet.layout,
-            self.motion.geometry,
-            sheet.derivation.constraints,
-        )
+        layout, geometry = sheet.layout, self.motion.geometry
+        constraints = sheet.derivation.constraints
         for body in layout.model.bodies:
             weight = SpatialForce(ZERO, geometry.gravity * geometry.inertia(body).mass)
             self._add("its weight", body, self.motion.point(body.center), weight)

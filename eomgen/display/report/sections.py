@@ -1,4 +1,4 @@
-"""The sections of a report, but for the balances."""
+"""The sections of a report, but for the balances and Kane's method."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
@@ -39,7 +39,6 @@ _BEAM_SIZES = {
     "bending stiffness": ["stiffness_y", "stiffness_z"],
     "damping ratio": ["damping"],
 }
-MEASURES = measures.angular_velocity, measures.position
 METHODS = {"newton-euler": "the Newton-Euler method", "lagrange": "Lagrange's method"}
 
 
@@ -150,8 +149,12 @@ def kinematics(sheet: Worksheet, axes: str) -> Iterator[Item]:
         yield matrix_formula(names[0], motion.pose(body.center).rotation)
         view = body.origin if axes == "body" else origin
         moving, back = MovingMass(motion, body), motion.pose(view).rotation.T
-        vectors = [measure(motion, body.center, view, origin) for measure in MEASURES]
-        vectors += [back @ moving.velocity, back @ moving.velocity.map(motion.rate)]
+        vectors = (
+            measures.angular_velocity(motion, body.center, view, origin),
+            measures.position(motion, body.center, view, origin),
+            back @ moving.velocity,
+            back @ moving.velocity.map(motion.rate),
+        )
         for name, vector in zip(names[1:], vectors, strict=True):
             yield vector_formula(name, motion.geometry.thawed(vector), basis)
 

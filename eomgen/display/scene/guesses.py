@@ -22,13 +22,13 @@ class Mass(NamedTuple):
 
 
 def guessed(
-    points: Array, held: Mass, carrier: Joint, solids: Sequence[Piece], pad: float, room: float
+    points: Array, body: Mass, carrier: Joint, solids: Sequence[Piece], pad: float, room: float
 ) -> list[Piece]:
     """Return a bar or plate through some points, with the `solids` that are declared.
 
     The first point is at the `carrier`. What the inertia suggests is no longer than `room`.
     """
-    (mass, com, inertia), solids = held, list(solids)
+    (mass, com, inertia), solids = body, list(solids)
     moments, axes = np.linalg.eigh(inertia)
     edges = np.sqrt(np.maximum(6 * (moments.sum() - 2 * moments), 0) / (mass or np.inf))
     edges *= room / edges[0] if edges[0] > room else 1

@@ -47,6 +47,11 @@ def routes(dynamics: Dynamics, paths: Sequence[Path], t: Array, y: Array) -> lis
     return result
 
 
+def longest_segment(line: Array) -> int:
+    """Return the index of the point at which it starts."""
+    return int(np.linalg.norm(np.diff(line, axis=0), axis=1).argmax())
+
+
 def _line(segments: list[list[_Span]]) -> Array:
     points = [np.zeros((0, 3))]
     for straight, *wraps in segments:

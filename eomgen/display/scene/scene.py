@@ -34,6 +34,7 @@ from eomgen.runtime.dynamics import Dynamics
 
 SLIDES = kinds.Prismatic, kinds.Cylindrical, kinds.Screw
 PINS = kinds.Revolute, kinds.Universal, kinds.Gimbal, kinds.Ball
+MAX_WRAPPED = 10  # Paths whose surfaces are drawn. Those of more would hide the bodies.
 
 
 class Scene(Placement):
@@ -106,12 +107,9 @@ class Scene(Placement):
             if len(q) == 1:
                 yield Path(slides[0].parent, slides[0].child)
             elif len(q) == 2 and sum(on.diff(x) for x in q) == 0:
-                a, b = slides
-                if (a.parent.body, a.parent.rotation * a.axis) == (
-                    b.parent.body,
-                    b.parent.rotation * b.axis,
-                ):
-                    yield Path(a.child, b.child)
+                first, second = ((x.parent.body, x.parent.rotation * x.axis) for x in slides)
+                if first == second:
+                    yield Path(slides[0].child, slides[1].child)
 
     def size(self, poses: Array, bodies: Sequence[Body] = ()) -> float:
         """Return the extent of some bodies, by default all, or 1 if each is only a point."""
@@ -222,11 +220,8 @@ class Scene(Placement):
 
     def is_hidden(self, body: Body, poses: Array) -> bool:
         """Say whether it is only a frame, or a part inside another, among bodies with visuals."""
-        if (
-            body is ground
-            or isinstance(body, Beam)
-            or not any(self.visuals[x] for x in self.bodies[1:])
-        ):
+        has_visuals = any(self.visuals[x] for x in self.bodies[1:])
+        if body is ground or isinstance(body, Beam) or not has_visuals:
             return False
         if not self.has_mass(body):  # It is a link only if it turns, and has a length.
             is_fixed = isinstance(self.layout.parent_joint[body], kinds.Weld | kinds.Prismatic)
@@ -277,6 +272,8 @@ class Scene(Placement):
 
     def wrap_surfaces(self, body: Body) -> Iterator[Piece]:
         """Yield the surfaces on a body that paths wrap round. A cylinder is shown by one slice."""
+        if len(self.paths) > MAX_WRAPPED:
+            return
         surfaces = dict.fromkeys(x for _, path in self.paths for x in path.over)
         for surface in (x for x in surfaces if x.frame.body is body):
             yield from (x._replace(slot=self.slot(surface.frame)) for x in self._wrapped(surface))

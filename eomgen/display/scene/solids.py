@@ -19,8 +19,8 @@ CIRCLE = np.stack([np.cos(TURN), np.sin(TURN)], axis=-1)
 SQUARE = np.array([(1, 1), (-1, 1), (-1, -1), (1, -1)])
 CORNERS = np.array(list(product((-0.5, 0.5), repeat=3)))
 NO_LINES = np.zeros((0, 2, 3))
-SEGMENTS = np.stack([CIRCLE[:-1], CIRCLE[1:]], axis=1)
-RINGS = np.vstack([SEGMENTS @ np.array(pair) for pair in combinations(np.eye(3), 2)])
+CHORDS = np.stack([CIRCLE[:-1], CIRCLE[1:]], axis=1)
+RINGS = np.vstack([CHORDS @ np.array(pair) for pair in combinations(np.eye(3), 2)])
 
 
 class Piece(NamedTuple):
@@ -118,7 +118,7 @@ def torus(center: Array, radius: float, tube: float, axle: Array) -> list[Piece]
 
 
 def cylinder(center: Array, radius: float, length: float, axis: Array) -> Piece:
-    wall = SEGMENTS @ null_space(axis[None]).T
+    wall = CHORDS @ null_space(axis[None]).T
     ends = (axis, -axis)
     rims = np.vstack([center + radius * wall + length / 2 * x for x in ends])
     faces = [[normal, x] for x in ends for normal in wall.mean(axis=1)]

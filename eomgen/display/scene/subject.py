@@ -67,18 +67,10 @@ def _typical_values(model: Model) -> dict[sp.Expr, float]:
     solids = [getattr(part, x, None) for part in model.parts for x in "ab"]
     solids += [x.shape for x in model.parts_of(Visual)]
     ellipsoids = [x for x in solids if isinstance(x, shapes.Ellipsoid)]
+    gyration = [x / b.mass for b in model.bodies if b.mass for x in b.inertia if x.has(sp.Pow)]
     roles = [
         (0.1, [body.inertia for body in model.bodies]),
-        (
-            1,
-            [
-                x / body.mass
-                for body in model.bodies
-                if body.mass
-                for x in body.inertia
-                if x.has(sp.Pow)
-            ],
-        ),
+        (1, gyration),
         (1, [body.mass for body in model.bodies]),
         (0.5, [body.com for body in model.bodies]),
         (1, [x.position for x in frames]),

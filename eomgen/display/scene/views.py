@@ -12,6 +12,7 @@ from eomgen.numerics.arrays import Array
 
 AZIMUTH, ELEVATION = -55, 22  # In degrees.
 FLAT = 1e-7  # A fraction of a size, below which something lies in a plane.
+END_ON = 0.05  # A unit vector that looks shorter than this is seen end on.
 
 
 class View(NamedTuple):
@@ -30,6 +31,13 @@ class View(NamedTuple):
     def is_flat(self) -> bool:
         return bool(np.abs(self.toward).max() > 1 - FLAT)
 
+    def is_end_on(self, direction: Array) -> bool:
+        return bool(np.linalg.norm(self(direction)) < END_ON)
+
+    def sense(self, direction: Array) -> int:
+        """Return 1 if a direction comes out of the picture, and otherwise -1."""
+        return 1 if direction @ self.toward > 0 else -1
+
 
 def chosen_view(view: Any, up: Array | None, normal: int | None) -> View:
     """Return the view asked for or, by default, that along the axis `normal` if there is one."""
@@ -39,9 +47,8 @@ def chosen_view(view: Any, up: Array | None, normal: int | None) -> View:
         return _facing(1 - eye[normal] - np.abs(top), top)
     if isinstance(view, str) and len(set(view)) == len(view) == 2 and set(view) < set("xyz"):
         return _facing(*(eye["xyz".index(letter)] for letter in view))
-    angles = (
-        (AZIMUTH, ELEVATION) if view is None or (isinstance(view, str) and view == "3d") else view
-    )
+    is_default = view is None or (isinstance(view, str) and view == "3d")
+    angles = (AZIMUTH, ELEVATION) if is_default else view
     is_pair = isinstance(angles, tuple | list) and len(angles) == 2
     if not is_pair or not all(isinstance(x, Real) and math.isfinite(x) for x in angles):
         raise ArgumentError(
@@ -61,6 +68,12 @@ def _facing(right: Array, top: Array) -> View:
 def nearest_axis(direction: Array) -> Array:
     i = np.abs(direction).argmax()
     return np.asarray(np.sign(direction[i]) * np.eye(3)[i])
+
+
+def thin_axes(points: Array, ratio: float) -> list[int]:
+    """Return the axes, z first, along which some points are spread at most `ratio` of the most."""
+    spread = np.ptp(points, axis=0)
+    return [i for i in (2, 1, 0) if spread[i] <= ratio * spread.max()]
 
 
 def normal_axis(
