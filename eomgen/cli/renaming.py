@@ -22,7 +22,7 @@ def new_names(options: argparse.Namespace, labels: Iterable[str]) -> dict[str, s
     from eomgen.biomech.kinematics.skeleton import match_names
 
     pairs: dict[str, str] = {}
-    for old, new in (x for given in getattr(options, "rename", None) or () for x in _pairs(given)):
+    for old, new in (x for given in options.rename or () for x in _pairs(given)):
         if pairs.setdefault(old, new) != new:
             raise ArgumentError(f"--rename makes {old!r} both {pairs[old]!r} and {new!r}. Choose.")
     return {label: pairs[old] for old, label in match_names(pairs, labels).items()}
@@ -30,7 +30,7 @@ def new_names(options: argparse.Namespace, labels: Iterable[str]) -> dict[str, s
 
 def renamed(markers: TimeSeries, path: str, options: argparse.Namespace) -> TimeSeries:
     names = new_names(options, markers)
-    if getattr(options, "rename", None) and not names:
+    if options.rename and not names:
         warn(f"--rename lists none of the markers of {path!r}, which are {listed(markers)}.")
     return markers.rename(names)
 

@@ -45,7 +45,7 @@ def run(options: argparse.Namespace) -> None:
     check_animation(options.output)
     if options.motion is None:
         _check_standing(options)
-    options.skip_unsupported = suffix(options.model) == ".osim"  # Nothing here is computed.
+    options.skip_unsupported |= suffix(options.model) == ".osim"  # Nothing here is computed.
     model = trials.load_subject(options, "trial", muscles=True, geometry=True)
     _overrule(model.values, _values(options, model))
     _overrule(model.initial, assigned(options.initial))

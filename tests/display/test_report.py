@@ -9,12 +9,14 @@ import pytest
 import sympy as sp
 from eomgen.models import chain
 from hypothesis import given
+from scipy.spatial.transform import Rotation
 
 import eomgen as eg
 from eomgen.display.report.balances import balances
 from eomgen.display.report.document import FORMATS, render
 from eomgen.display.report.formulas import Formula, Worksheet
 from eomgen.display.report.kane import kanes_equations
+from eomgen.display.report.sections import declarations
 from eomgen.errors import ArgumentError, FileError
 from eomgen.graph.passes import Evaluation
 from eomgen.graph.spline import PiecewisePolynomial
@@ -330,3 +332,11 @@ def test_a_rotation_matrix_is_defined_once(tmp_path):
     model.add(eg.Torque("wind", model["top"], (1, 1, 1)))
     eg.report(model, tmp_path / "top.txt")
     assert (tmp_path / "top.txt").read_text().count("R_33 = ") == 1
+
+
+def test_a_start_that_is_a_rotation_is_listed_by_its_quaternion():
+    model = eg.Model("top", initial={"j": Rotation.from_euler("z", 120, degrees=True)})
+    model.add(eg.Ball("j", eg.ground, eg.Body("top", inertia=1)))
+    *_, symbols = declarations(Worksheet(eg.derive(model)))
+    found = [float(row[-1]) for row in symbols.rows[:4]]
+    assert found == pytest.approx([0.5, 0, 0, 3**0.5 / 2])

@@ -207,6 +207,7 @@ def test_the_command_shows_what_simulate_wrote(tmp_path, monkeypatch):
         ("-o a.html --geometry .", "--geometry is for"),
         ("-o a.html --view a b", "one word or two numbers"),
         ("-o a.html --initial thta=1", "Did you mean 'theta'"),
+        ("-o a.html --skip-unsupported", "does not apply"),
         ("-o a.html --set gg=1", "'gg' is no parameter"),
     ],
 )

@@ -31,6 +31,7 @@ from eomgen.model.loads import Load
 from eomgen.model.overview import joined, overview
 from eomgen.model.parts import Part, mentions
 from eomgen.model.symbols import name_of, t
+from eomgen.model.values import nominal_numbers
 from eomgen.notation.documents import Block, Equation, Heading, Inline, Paragraph, Table
 from eomgen.notation.naming import Label
 
@@ -67,6 +68,7 @@ def declarations(sheet: Worksheet) -> Iterator[Block]:
         for x, equation in zip(constraints.symbols, constraints.rows, strict=True)
     ]
     values = {name_of(key): value for key, value in (model.values | model.initial).items()}
+    values = nominal_numbers(model) | values  # Those include the parts of a Rotation.
     columns = {"Symbol": 4, "Name": 5, "Meaning": 7}
     if values:
         columns["Nominal or initial value"] = 4
