@@ -130,6 +130,12 @@ def test_feet_may_be_called_left_and_right():
         EVENTS.with_plates(loads, [FootContact("plate", "paw", 0.25, 0.85, "partly off")])
 
 
+def test_a_foot_may_have_loads_with_different_records():
+    force = np.outer((TIME[:100] > 0.25) & (TIME[:100] < 0.85), [0, 700, 0])
+    loads = [bm.ExternalLoad("plate", "foot_r", TIME[:100] + t, force, (0, 0, 0)) for t in (1, 0)]
+    assert bm.events_from_forces(loads).strikes["right"] == pytest.approx([0.25, 1.25], abs=1e-3)
+
+
 def test_events_from_labels():
     labels = {"Right Foot Strike": [1], "RHS": [2], "General RTO": [1.6], "Left Foot Off": [1.1]}
     events = bm.events_from_labels(labels | {"L_HeelStrike": [1.5], "Right Event": [9], "ROM": [8]})

@@ -81,6 +81,14 @@ def test_a_rotation_may_be_the_starting_attitude():
     assert found["A"][0] == pytest.approx([0, 1, 0])
 
 
+def test_a_rotation_may_be_the_pose_of_a_calibration():
+    model, turn = eg.Model("top"), Rotation.from_euler("z", 1)
+    model.add(eg.Ball("socket", eg.ground, eg.Body("ball", 1)))
+    level = bm.TimeSeries([0], {f"ball_imu_{x}": [x == "w"] for x in "wxyz"})
+    placed = bm.place_imus(model, level, rotation=np.eye(3), pose={"socket": turn})
+    assert np.array(placed.frames["ball_imu"].rotation, float) == pytest.approx(turn.as_matrix().T)
+
+
 def test_a_coupled_coordinate_that_leaves_its_range_warns():
     model, _, elbow = arm()
     markers = bm.marker_positions(model, MOTION)
@@ -97,6 +105,30 @@ def test_scaling_a_muscle_whose_path_has_parameters():
     model.values[r] = 0.1
     scaled = bm.scale_model(model, factors={"fore": 2}).model
     assert float(scaled["biceps"].optimal_length) == pytest.approx(0.2 * 0.5 / 0.4)
+
+
+@pytest.mark.parametrize("follows", ["elbow", "rail"])
+def test_a_coupled_slide_is_scaled_if_it_follows_an_angle(follows):
+    model = arm()[0]
+    slide = eg.Prismatic("slide", model["upper"].at(0.3), eg.Body("cap"), "x")
+    model.add(slide, eg.Prismatic("rail", eg.ground, eg.Body("cart"), "x"))
+    model.add(eg.Coupling("groove", slide, model[follows].q / 10), eg.Marker("C", slide.child))
+    scaled = bm.scale_model(model, factors={"upper": (2, 3, 4)}).model
+    pose = bm.TimeSeries([0], {"shoulder": [0], "elbow": [1], "rail": [1]})
+    travel = 0.2 if follows == "elbow" else 0.1
+    assert bm.marker_positions(scaled, pose)["C"][0] == pytest.approx([0.6 + travel, 0, 0])
+
+
+def test_reserves_by_coordinate_and_a_load_that_follows_a_muscle():
+    model, shoulder, elbow = arm()
+    path = eg.Path(eg.ground.at(0.2, 0.3), model["upper"].at(0.2))
+    model.add(muscle := eg.Muscle("deltoid", path, 600, 0.1, 0.2))
+    level = bm.TimeSeries([0, 1, 2], dict.fromkeys(MOTION, (0, 0, 0)))
+    found = bm.static_optimization(model, level, reserves={shoulder.q: 0}, backend="numpy")
+    assert found.forces["deltoid"] == pytest.approx(9.81 * (2 * 0.2 + 0.5) / 0.2)
+    model.add(eg.Actuator("brace", elbow, measure.muscle_force(muscle) / 100))
+    with pytest.raises(ArgumentError, match="depends on the state of Muscle 'deltoid'"):
+        moments(model)
 
 
 def test_a_mass_that_changes_is_not_scaled_to_a_total():
@@ -143,6 +175,13 @@ def test_what_else_stands_on_the_ground_has_no_residuals():
 def test_reducing_residuals_needs_a_model():
     with pytest.raises(ArgumentError, match="This needs a Model"):
         bm.reduce_residuals("subject.osim", MOTION)
+
+
+def test_tracking_warns_of_a_coordinate_that_it_cannot_follow():
+    model, shoulder, elbow = arm()
+    model.add(eg.Prescribed("drive", shoulder, 1, order=2), eg.Actuator("motor", elbow))
+    with pytest.warns(EomgenWarning, match="'shoulder' is prescribed"):
+        bm.computed_torque(eg.compile(model, backend="numpy"), MOTION)
 
 
 def test_computed_torque_under_friction_that_follows_a_reaction():

@@ -13,7 +13,7 @@ from eomgen.biomech.data.sides import SIDES, side_of
 from eomgen.biomech.data.signals import as_3d, lowpass, resample, runs
 from eomgen.errors import ArgumentError, listed
 from eomgen.formats.opensim.external_loads import UNLOADED, ExternalLoad, as_loads
-from eomgen.formats.series import TimeSeries, in_si
+from eomgen.formats.series import SAME_TIME, TimeSeries, in_si
 from eomgen.numerics.arguments import check_flags, finite, mapping, one_of, positive, texts
 from eomgen.numerics.arrays import Array
 
@@ -276,6 +276,8 @@ def vertical_forces(loads: Loads) -> dict[str, TimeSeries]:
     forces = {}
     for side, own in _loads_by_side(loads).items():
         time = own[0].t
+        for t in (load.t for load in own[1:]):  # Each may have a record of its own.
+            time = np.concatenate([t[t < time[0] - SAME_TIME], time, t[t > time[-1] + SAME_TIME]])
         total = sum(
             np.column_stack([np.interp(time, load.t, x) for x in load.force.T]) for load in own
         )

@@ -24,6 +24,7 @@ from eomgen.model.bodies import Body, Frame
 from eomgen.model.model import Model
 from eomgen.numerics.arguments import mapping, number, one_of, texts
 from eomgen.numerics.arrays import Array
+from eomgen.runtime.start import with_quaternions
 
 
 @dataclass(frozen=True, eq=False)
@@ -194,7 +195,7 @@ def _posed(skeleton: Skeleton, pose: Mapping[str, float] | TimeSeries | None) ->
             k: x[0] for k, x in measured_columns(pose, skeleton.names, skeleton.angles).items()
         }
     elif pose is not None:
-        values = mapping(pose, "`pose`", "{'knee_angle': -1.57}")
+        values = with_quaternions(skeleton.space, mapping(pose, "`pose`", "{'knee_angle': -1.57}"))
     q = skeleton.start.copy()
     for name, value in values.items():
         if name not in skeleton.names:

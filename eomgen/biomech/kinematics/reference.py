@@ -9,8 +9,8 @@ import sympy as sp
 from sympy.core.function import AppliedUndef
 
 from eomgen.biomech.data.signals import interpolant
-from eomgen.biomech.kinematics.skeleton import measured_columns
-from eomgen.errors import ArgumentError, did_you_mean, listed
+from eomgen.biomech.kinematics.skeleton import match_names, measured_columns
+from eomgen.errors import ArgumentError, did_you_mean, listed, warn
 from eomgen.formats.series import TimeSeries
 from eomgen.model import coercion
 from eomgen.model.angles import angle_names
@@ -35,11 +35,10 @@ class Reference:
                 f"The motion is a TimeSeries, or maps coordinates to expressions in t: {motion!r}."
             )
         self.span = (-math.inf, math.inf)
-        names = (
-            self._from_samples(motion)
-            if isinstance(motion, TimeSeries)
-            else self._from_expressions(motion)
-        )
+        if isinstance(motion, TimeSeries):
+            names = self._from_samples(motion)
+        else:
+            names = self._from_expressions(motion)
         if not names:
             raise ArgumentError(
                 f"The motion has none of the model's coordinates, {listed(dyn.coordinate_names)}."
@@ -56,6 +55,8 @@ class Reference:
         layout, names = self._layout, self._dyn.coordinate_names
         # SymPy's equations have no joints to tell an angle by.
         found = measured_columns(motion, names, angle_names(layout.model) if layout.tree else names)
+        if driven := match_names(map(name_of, layout.integrated), motion):
+            warn(f"The rate of {listed(driven)} is prescribed, so its motion is not followed.")
         values = np.column_stack(list(found.values()))
         if len(values) < 3 or not np.isfinite(values).all():
             raise ArgumentError(

@@ -6,14 +6,18 @@ from typing import Any
 
 import numpy as np
 import sympy as sp
+from sympy.core.function import AppliedUndef
 
 from eomgen import measure
 from eomgen.biomech.kinematics.skeleton import Skeleton, nominal_value
 from eomgen.biomech.kinematics.tree import kinematic_parts
+from eomgen.model.angles import angle_names
 from eomgen.model.beams import Beam, check_rigid
 from eomgen.model.bodies import Body, Frame, ground
 from eomgen.model.coercion import EYE
+from eomgen.model.drivers import Coupling
 from eomgen.model.joint_types import Custom
+from eomgen.model.joints import Joint
 from eomgen.model.model import Model
 from eomgen.model.muscles import Muscle
 from eomgen.model.passive import Tether
@@ -21,6 +25,7 @@ from eomgen.model.paths import Path, PathPoint, WrapCylinder, WrapEllipsoid, Wra
 from eomgen.model.printing import Definition
 from eomgen.model.rewrite import Rewriter
 from eomgen.model.shapes import Box, Ellipsoid, Mesh, Shape, Sphere
+from eomgen.model.symbols import name_of
 from eomgen.model.visuals import Visual
 from eomgen.numerics.arrays import Array
 
@@ -99,6 +104,11 @@ class Resizing(Rewriter):
         }
         self._masses, self._inertias = masses or {}, inertias or {}
 
+    def model(self, old: Model) -> Model:  # type: ignore[override]
+        self._joint_of = {q: joint for joint in old.joints for q in joint.coordinates}
+        self._angles = angle_names(old)
+        return super().model(old)
+
     def frame(self, old: Frame) -> Frame:
         if isinstance(old.body, Beam):
             if self._stretch(old.body) != EYE or self._masses.get(old.body.name, 1) != 1:
@@ -126,6 +136,9 @@ class Resizing(Rewriter):
         """Return the fields that are lengths, but not frames, once stretched."""
         if isinstance(old, Custom) and old.parent.body is not ground:
             return {"position": self._path(old)}
+        if isinstance(old, Coupling):
+            new = [self(x) * self._travel_factor(q, x) for q, x in old.values.items()]
+            return {"expression": new[0] if len(new) == 1 else tuple(new)}
         if isinstance(old, PathPoint):
             return {"offset": sp.ImmutableMatrix(self._stretch_in(old.frame) * old.offset)}
         if isinstance(old, Visual):
@@ -163,13 +176,26 @@ class Resizing(Rewriter):
 
     def _path(self, joint: Custom) -> sp.ImmutableMatrix:
         """Stretch a joint's travel with its parent, as a knee's. A plain slide stays in metres."""
-        slides = sp.zeros(3, 1)
-        for q in joint.coordinates:
-            direction = joint.position.diff(q)
-            if not joint.rotation.has(q) and not direction.has(*joint.coordinates):
-                slides += direction * q
+        slides = sum((_slide(joint, q) * q for q in joint.coordinates), sp.zeros(3, 1))
         stretch = self._stretch_in(joint.parent)
         return sp.ImmutableMatrix(slides + stretch * (joint.position - slides))
+
+    def _travel_factor(self, q: sp.Expr, expression: sp.Expr) -> sp.Expr:
+        """A slide that follows angles, as a patella's, is a length of its parent."""
+        followed = set(map(name_of, expression.atoms(AppliedUndef)))
+        joint = self._joint_of.get(q)
+        if not (joint and followed and followed <= self._angles and any(axis := _slide(joint, q))):
+            return sp.S.One
+        stretch = self._stretch_in(joint.parent)
+        return sp.S.One if stretch == EYE else axis.dot(stretch * axis) / axis.dot(axis)
+
+
+def _slide(joint: Joint, q: sp.Expr) -> sp.Matrix:
+    """Return the direction in which a coordinate slides a joint, or zero if it does otherwise."""
+    pose = joint.pose(*joint.coordinates)
+    direction = sp.Matrix([*pose.position]).diff(q)
+    is_plain = not (sp.Tuple(*pose.rotation.entries).has(q) or direction.has(*joint.coordinates))
+    return direction if is_plain else sp.zeros(3, 1)
 
 
 def with_rest_lengths(scaled: Model, model: Model, keep: Collection[str] = ()) -> Model:

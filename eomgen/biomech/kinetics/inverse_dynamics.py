@@ -202,8 +202,10 @@ def _passive_parts(model: Model) -> Iterator[Part | Input]:
             inputs |= dict.fromkeys(part.inputs)
         elif part.forces:
             rigid.append(part)
-        elif _holds_state(part):
-            raise ArgumentError(f"{part.title} depends on a State, which no trial has. Remove it.")
+        elif unknown := _unmeasured(part):
+            raise ArgumentError(
+                f"{part.title} depends on {unknown}, which no trial has. Remove it."
+            )
         else:
             yield part
     if rigid:
@@ -225,8 +227,13 @@ def _warn_of_double_contact(parts: list[Part | Input], loaded: list[Body]) -> No
         )
 
 
-def _holds_state(load: Load) -> bool:
-    return any(isinstance(x, sp.Basic) and x.atoms(State) for x in mentions(load))
+def _unmeasured(load: Load) -> str | None:
+    for x in mentions(load):
+        if isinstance(x, Muscle):
+            return f"the state of {x.title}"
+        if isinstance(x, sp.Basic) and x.atoms(State):
+            return "a State"
+    return None
 
 
 @lru_cache(maxsize=8)  # The same parts again find the same compiled code.

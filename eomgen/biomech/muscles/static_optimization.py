@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterable, Mapping
 from functools import cached_property
-from numbers import Real
 from typing import Any, NamedTuple, Unpack
 
 import numpy as np
@@ -25,7 +24,7 @@ from eomgen.formats.series import TimeSeries
 from eomgen.model.loads import Load
 from eomgen.model.model import Model
 from eomgen.model.symbols import name_of
-from eomgen.numerics.arguments import check_flags
+from eomgen.numerics.arguments import check_flags, number
 from eomgen.numerics.arrays import Array, Mask
 from eomgen.numerics.labels import by_label
 
@@ -298,16 +297,21 @@ def _actuators(
     """Return each actuator's row and strength. A locked coordinate needs none."""
     free = {name: i for i, name in enumerate(skeleton.speed_names) if name not in skeleton.locked}
     reserves = by_label(reserves)
-    given, default = (reserves, 1) if isinstance(reserves, Mapping) else ({}, reserves)
+    named, default = (reserves, 1) if isinstance(reserves, Mapping) else ({}, reserves)
+    given = {name_of(key): _strength(value) for key, value in named.items()}
+    default, residuals = _strength(default), _strength(residuals)
     if unknown := [name for name in given if name not in free]:
         hint = did_you_mean(unknown[0], free)
         raise ArgumentError(f"`reserves` names {listed(unknown)}, no free coordinate.{hint}")
-    for strength in (default, residuals, *given.values()):
-        if not (isinstance(strength, Real) and 0 <= float(strength) < math.inf):
-            raise ArgumentError(f"An actuator's strength is {strength!r}. Give a number from 0 up.")
     actuators = {}
     for name, i in free.items():
         is_residual = skeleton.at_root[i] and not spanned[i]
         kind, strength = ("residual", residuals) if is_residual else ("reserve", default)
-        actuators[f"{kind}_{name}"] = i, float(given.get(name, strength))
+        actuators[f"{kind}_{name}"] = i, given.get(name, strength)
     return actuators
+
+
+def _strength(value: Any) -> float:
+    if not 0 <= (strength := number(value, "An actuator's strength")) < math.inf:
+        raise ArgumentError(f"An actuator's strength is {value!r}. Give a number from 0 up.")
+    return strength

@@ -91,7 +91,7 @@ class MillardCurves(Curves):
             what = f"The `{name}` of MillardCurves"
             if name == "damping":
                 vars(self)[name] = bounded(value, what, 0, math.inf, inclusive=True)
-            elif value is not None or not name.endswith(("fiber_stiffness", "tendon_stiffness")):
+            elif value is not None or name not in ("fiber_stiffness", "tendon_stiffness"):
                 if not (number := coercion.scalar(value, what)).is_number:
                     raise ModelError(f"{what} must be a number. ThelenCurves take symbols.")
                 vars(self)[name] = float(number)

@@ -48,10 +48,11 @@ class ThelenCurves(Curves):
 
     def __post_init__(self) -> None:
         for name in (field.name for field in fields(self)):
-            low, high = int(name == "eccentric_force"), math.inf
-            if name == "linear_from":
-                top = self.eccentric_force
-                low, high = 1 / float(top) if top.is_number else 0, 1  # type: ignore[assignment]
+            low, high = 0.0, math.inf
+            if name == "eccentric_force":
+                low = 1
+            elif name == "linear_from":  # The line must start above the isometric force.
+                low, high = 1 / float(top) if (top := self.eccentric_force).is_number else 0, 1
             vars(self)[name] = bounded(vars(self)[name], f"The `{name}` of ThelenCurves", low, high)
 
     def active(self, lower: Lowering, length: Scalar) -> Scalar:
@@ -88,19 +89,16 @@ class ThelenCurves(Curves):
         multiplier = divide(force, activation * f("max", active, 1e-6))
         low = f("min", multiplier, 1)
         pulling, high = f("max", low, 0), f("min", 1 + multiplier - low, last)
-        v = divide(pulling - 1, 1 + divide(pulling, shape)) + (low - pulling) * (
-            1 + divide(1, shape)
-        )
+        v = divide(pulling - 1, 1 + divide(pulling, shape))
+        v += (low - pulling) * (1 + divide(1, shape))
         v += divide(high - 1, k * (top - high)) + divide(1 + multiplier - low - high, slope)
         return (0.25 + 0.75 * activation) * v
 
     def _eccentric(self, lower: Lowering) -> tuple[Scalar, ...]:
         """Return the asymptote, the steepness, and the force, velocity and slope where it ends."""
         top = lower(self.eccentric_force)
-        k, last = (
-            divide(2 + divide(2, lower(self.velocity_shape)), top - 1),
-            lower(self.linear_from) * top,
-        )
+        k = divide(2 + divide(2, lower(self.velocity_shape)), top - 1)
+        last = lower(self.linear_from) * top
         left = top - last
         return top, k, last, divide(last - 1, k * left), divide(k * left * left, top - 1)
 
