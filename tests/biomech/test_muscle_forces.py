@@ -173,7 +173,7 @@ def test_the_command_against_opensims_files(folder, tmp_path, monkeypatch, capsy
 @pytest.mark.slow
 def test_the_command_writes_metabolic_rates(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("eomgen.cli.trials.load_model", lambda *_: forearm())
+    monkeypatch.setattr("eomgen.cli.trials.load_model", lambda *_, **__: forearm())
     bm.write_mot(LEVEL, "q.mot")
     assert main(["muscles", "arm.osim", "q.mot", "-o", "a.sto", "--metabolic-rates", "w.csv"]) == 0
     written, rates = (
@@ -188,7 +188,7 @@ def test_the_command_writes_metabolic_rates(tmp_path, monkeypatch, capsys):
 
 def test_the_command_writes_muscles_and_then_reserves(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("eomgen.cli.trials.load_model", lambda *_: forearm())
+    monkeypatch.setattr("eomgen.cli.trials.load_model", lambda *_, **__: forearm())
     bm.write_mot(LEVEL, "q.mot")
     assert main(["muscles", "arm.py", "q.mot", "-o", "a.sto", "--reserves", "2"]) == 0
     assert np.allclose(bm.read_mot("a.sto").stack(), MOMENT * np.array([10, 3, 2]) / 113)

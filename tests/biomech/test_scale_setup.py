@@ -63,6 +63,13 @@ def position(model, label):
     return np.array(found.frame.position, float).ravel()
 
 
+def test_the_greatest_movement_is_in_the_unit_of_the_file_however_it_was_saved(arm, tmp_path):
+    static = tmp_path / "static.trc"
+    static.write_text("\n" + static.read_text(), encoding="utf-16")
+    with pytest.warns(EomgenWarning, match="'wrist', 'thumb' move by more .* 40 mm"):
+        scale(arm, placer(time_range="0 1", max_marker_movement=0.04))
+
+
 @pytest.mark.parametrize(
     ("times", "factor"),
     [("1 3", 1.2), ("1.5 1.6", 1.15), ("-Inf Inf", 1.2), ("3 9", 1.35), ("", 1)],

@@ -1,7 +1,6 @@
 """The two steps of OpenSim's Scale tool: factors from distances, and a pose to place markers in."""
 
 import math
-import re
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -25,11 +24,12 @@ from eomgen.biomech.kinematics.static_pose import (
     places,
 )
 from eomgen.errors import ArgumentError, did_you_mean, listed, warn
+from eomgen.formats.lab.text import TextFile
 from eomgen.formats.lab.trc import read_trc
 from eomgen.formats.opensim.scale_setup import Measurement, ScaleSetup
 from eomgen.formats.opensim.setup import CoordinateTask, IKSetup
 from eomgen.formats.series import SAME_TIME, TimeSeries, in_si
-from eomgen.formats.xml import read_bytes
+from eomgen.formats.units import to_si
 from eomgen.model.markers import Marker
 from eomgen.model.model import Model
 from eomgen.numerics.arrays import Array
@@ -157,9 +157,9 @@ def _warn_of_movement(trial: TimeSeries, most: float, file: Path | None) -> None
     """`most` is in the unit of the setup's TRC file or, where that is not at hand, in mm."""
     if most == math.inf:
         return
-    header = read_bytes(file).splitlines()[2:3] if file and file.is_file() else []
-    unit = re.search(rb"\b(cm|m)\b", b"".join(header))
-    most *= {b"m": 1, b"cm": 0.01}[unit[1]] if unit else 0.001
+    header = TextFile(file).lines[1:3] if file and file.is_file() else []
+    units = filter(None, (to_si(word) for line in header for word in line.words()))
+    most *= next((factor for unit, factor in units if unit == "m"), 0.001)
     ranges = {k: np.fmax.reduce(x) - np.fmin.reduce(x) for k, x in trial.items()}
     if moving := [label for label, extent in ranges.items() if extent.max() > most]:
         warn(
