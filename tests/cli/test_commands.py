@@ -10,6 +10,7 @@ from PIL import Image
 
 import eomgen as eg
 from eomgen.cli import main
+from eomgen.cli.trials import read_signals
 
 SPRING = """
 import sympy as sp
@@ -226,3 +227,8 @@ def test_names_may_be_those_of_contacts_and_prescribed_coordinates():
     assert not eomgen("simulate two.py --duration 0.1 --plot a.png --names a x")
     (contact,) = eg.models.load("bouncing_ball").parts_of(eg.Contact)
     assert not eomgen(f"simulate bouncing_ball --duration 0.1 --plot a.png --names {contact.name}")
+
+
+def test_activations_are_no_angles_whatever_the_header_says():
+    Path("a.sto").write_text("a\ninDegrees=yes\nendheader\ntime\tsoleus_r\n0\t0.5\n1\t0.25\n")
+    assert_allclose(read_signals("a.sto")["soleus_r"], [0.5, 0.25])
