@@ -13,6 +13,7 @@ from eomgen.codegen.program import Program
 from eomgen.numerics.arguments import finite, numbers
 from eomgen.numerics.arrays import Array
 
+ZERO_IF_OMITTED = {"tau", "inputs"}
 FILLED = {"udot"}  # The arguments for which one number may stand for every entry.
 
 

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 
 from eomgen.codegen.program import Program
-from eomgen.graph.nodes import Node, Scalar
+from eomgen.graph.nodes import Node, Scalar, unsigned
 from eomgen.graph.spline import PiecewisePolynomial
 
 INFIX = {"add": (" + ", 1), "sub": (" - ", 1), "mul": ("*", 2), "div": ("/", 2)}
@@ -78,10 +78,6 @@ class Printer:
 
     def item(self, call: Node, index: int) -> str:
         return f"{self.names[call]}[{index}]"
-
-
-def unsigned(value: Scalar) -> Scalar:
-    return value.args[0] if type(value) is Node and value.op == "neg" else value
 
 
 def rows(table: PiecewisePolynomial) -> list[list[float]]:

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from eomgen.graph.nodes import Node, Scalar, divide
+from eomgen.graph.nodes import Node, Scalar, divide, unsigned
 from eomgen.graph.passes import Rounding, Substitution, reachable
 from eomgen.numerics.arrays import Array, Indices
 
@@ -148,8 +148,7 @@ def hoisted(program: Program) -> tuple[Program, Program]:
     """Split off what depends only on parameters. Its results are the rest's parameters."""
     fixed = _fixed(program.nodes, program.parameters)
     read = [*program.results, *(a for n in program.nodes if n not in fixed for a in n.args)]
-    unsigned = (x.args[0] if x.op == "neg" else x for x in read if type(x) is Node and x in fixed)
-    constants = list(dict.fromkeys(unsigned))
+    constants = list(dict.fromkeys(unsigned(x) for x in read if type(x) is Node and x in fixed))
     first = Program("constants", {}, program.parameters, {"constants": Output.vector(constants)})
     return first, replace(program, parameters=constants)
 

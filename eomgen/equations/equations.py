@@ -201,7 +201,7 @@ def derive(model: Model, method: str = "newton-euler") -> Equations:
     if not isinstance(model, Model):
         cure = "Pass the model itself, and check the order of the arguments"
         if isinstance(model, str | os.PathLike):
-            cure = "Load it with models.load(), load_urdf() or load_osim()"
+            cure = "Load it with models.load(), load_urdf(), load_mjcf() or load_osim()"
         raise ArgumentError(f"This needs a Model, not {model!r:.200}. {cure}.")
     derived = DerivedModel(settled(Layout(model)), one_of(method, METHODS, "method"))
     derived.shared.check()

@@ -69,9 +69,8 @@ def closed_equations(d: Derivation) -> list[Block]:
 def reduced_equations(d: Derivation, reduced: KaneForm) -> list[Block]:
     """The same, in the independent speeds."""
     layout, display = d.layout, Display(d, MAX_TERMS)  # Much cancels in them.
-    others = {
-        x for x in (*layout.joint_of, *layout.speeds) if not x.is_Derivative
-    }  # No q' has them.
+    # The dependent speeds that are shown: the others are coordinates' rates.
+    others = {x for x in (*layout.joint_of, *layout.speeds) if not x.is_Derivative}
     joints = {j: x for j, x in reduced.dependent.items() if layout.u[j] in others}
     groups = [
         reduced.forcing,

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from eomgen.graph.dependence import is_affine
 from eomgen.graph.derivatives import Direction, Tangent, jacobian
 from eomgen.graph.linear import Rows, solve_by_rotations
-from eomgen.graph.nodes import Node, Scalar, dot
+from eomgen.graph.nodes import Node, Scalar, dot, unsigned
 from eomgen.graph.passes import Substitution, reachable
 
 # Each in double precision, and in single.
@@ -40,9 +40,9 @@ class Iterated(NamedTuple):
 
     @property
     def standing_for(self) -> dict[Node, Scalar]:
-        """Each solution in terms of x, with either sign: a sum or a product takes that in."""
-        pairs = zip(self.solutions, self.x, strict=True)
-        return {sign * a: sign * x for a, x in pairs if type(a) is Node for sign in (1, -1)}
+        """Each solution's node, in x. It lacks any sign, which a sum or a product takes in."""
+        pairs = ((a, x) for a, x in zip(self.solutions, self.x, strict=True) if type(a) is Node)
+        return {unsigned(a): -x if a.op == "neg" else x for a, x in pairs}
 
     def jacobian(self, values: Sequence[Scalar], by: Sequence[Direction]) -> list[list[Scalar]]:
         """Differentiate values that hold the solutions, by the implicit function theorem."""

@@ -8,7 +8,7 @@ import sympy as sp
 
 from eomgen.graph.functions import FUNCTIONS
 from eomgen.graph.named import NamedExpression
-from eomgen.graph.nodes import Node, Scalar
+from eomgen.graph.nodes import Node, Scalar, unsigned
 from eomgen.graph.passes import ARITHMETIC, Pass, reachable
 
 LINE = 12  # Operations that a step may hold before it is split.
@@ -45,11 +45,9 @@ def named_steps(
     No step takes a name in `taken`.
     """
     nodes = reachable(results)
-    uses: Counter[Node] = Counter()
-    for operand in [*results, *(a for node in nodes if node.op != "neg" for a in node.args)]:
-        if type(operand) is Node:
-            uses[operand.args[0] if operand.op == "neg" else operand] += 1
-    signed = {n.args[0] if n.op == "neg" else n: (n.op == "neg", s) for n, s in names.items()}
+    operands = (a for node in nodes if node.op != "neg" for a in node.args)
+    uses = Counter(map(unsigned, [*results, *operands]))
+    signed = {unsigned(node): (node.op == "neg", name) for node, name in names.items()}
 
     lifting, steps, taken, count = Lifting(), [], set(taken), 0
     length: dict[Scalar, int] = {}

@@ -20,16 +20,8 @@ from eomgen.graph.spline import Spline
 from eomgen.graph.tabulation import as_tables
 
 _DIRECT = {f.symbolic: op for op, f in FUNCTIONS.items() if isinstance(f.symbolic, type)}
-_PARTIAL = {
-    "log",
-    "asin",
-    "acos",
-    "acosh",
-    "atanh",
-    "exp",
-    "sinh",
-    "cosh",
-}  # Can give NaN or overflow.
+# These can give NaN or overflow.
+_PARTIAL = {"log", "asin", "acos", "acosh", "atanh", "exp", "sinh", "cosh"}
 
 # Functions that others express. Every symbol is real.
 _REWRITES: dict[type, Callable[..., sp.Expr]] = {

@@ -210,6 +210,10 @@ def power(base: Scalar, exponent: int) -> Scalar:
     return half * half * base if exponent % 2 else half * half
 
 
+def unsigned(value: Scalar) -> Scalar:
+    return value.args[0] if type(value) is Node and value.op == "neg" else value
+
+
 def _tidy(number: Scalar) -> Scalar:
     """Make a whole Fraction an int, whose arithmetic is far quicker."""
     return number.numerator if type(number) is Fraction and number.denominator == 1 else number

@@ -10,6 +10,7 @@ from eomgen.model.bodies import frame
 from eomgen.model.joints import Joint
 from eomgen.model.parts import Part
 from eomgen.model.symbols import check_name, is_time_function
+from eomgen.numerics.arguments import check_flags
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -37,12 +38,9 @@ class Marker(Part):
     def __post_init__(self) -> None:
         super().__post_init__()
         self._coerce("frame", frame)
-        self._set(
-            "label",
-            check_name(
-                self.name if self.label is None or str(self.label) == "" else self.label, "Marker"
-            ),
-        )
+        check_flags(placed=self.placed)
+        is_blank = self.label is None or str(self.label) == ""
+        self._set("label", check_name(self.name if is_blank else self.label, "Marker"))
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -300,7 +300,9 @@ class Model(Displayed):
 
     def _document(self) -> Document:
         q = [x for joint in self.joints[:MAX_SHOWN] for x in joint.coordinates]
-        return Document([Heading(self.name, 2), *overview(self, MAX_SHOWN)], levels(q, ()))
+        return Document(
+            [Heading(self.name, 2), *overview(self, MAX_SHOWN)], levels(q, ()), rounds=True
+        )
 
 
 def _as_dict(given: Any, what: str) -> dict[Any, Any]:

@@ -270,9 +270,8 @@ class Inputs:
     def _called(self, t: Any, y: Any) -> Array:
         names, backend = self.compiled.input_names, self.compiled.backend
         xp, y = backend.arrays, self._state(y)
-        if y.ndim > 1 or (
-            not isinstance(t, float) and np.ndim(t)
-        ):  # A function sees one state at a time.
+        # A function sees one state at a time.
+        if y.ndim > 1 or (not isinstance(t, float) and np.ndim(t)):
             batch = common_batch({"t": np.shape(t), "y": y.shape[:-1]})
             times, states = xp.broadcast_to(t, batch), xp.broadcast_to(y, (*batch, y.shape[-1]))
             rows = [self._called(1.0 * times[i], states[i]) for i in np.ndindex(batch)]

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from eomgen.codegen.backend import FILLED, Backend, Binding, Executable
+from eomgen.codegen.backend import FILLED, ZERO_IF_OMITTED, Backend, Binding, Executable
 from eomgen.codegen.numpy.backend import NUMPY
 from eomgen.codegen.program import Program, hoisted, numeric, unsplit
 from eomgen.dynamics.derivation import Derivation
@@ -25,7 +25,6 @@ from eomgen.runtime.parameters import sizes_program
 
 Build = Callable[[Derivation], Program]
 
-ZERO_IF_OMITTED = {"tau", "inputs"}
 IN_A_LOOP = 50  # Calls on one state, past which a shortcut repays its making.
 KEPT = 256  # Programs. Past this, the oldest is dropped, and built again if it is wanted.
 

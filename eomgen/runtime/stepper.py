@@ -22,12 +22,14 @@ from eomgen.numerics.arguments import check_flags, finite, one_of, positive, who
 from eomgen.numerics.arrays import Array
 from eomgen.runtime import steps
 from eomgen.runtime.compiled import CompiledModel
+from eomgen.runtime.faults import conflicts, singular_steps
 from eomgen.runtime.inputs import Inputs, InputsLike, is_plain
 from eomgen.runtime.projection import project
 from eomgen.runtime.routine import Build, Routine
 
 STAGES = (0, 0.5, 0.5, 1), (1 / 6, 1 / 3, 1 / 3, 1 / 6)  # RK4's times and weights.
 PROJECTIONS = 3  # Whose derivatives are multiplied. Further ones change nothing.
+CHECKED_STEPS = 16  # How often the constraints are tested for a conflict, which lasts.
 
 
 class Step(NamedTuple):
@@ -79,7 +81,8 @@ class Stepper:
         self.compiled, self._size = compiled, len(compiled.space)
         self._backend = NUMPY if compiled.backend.traces else None  # A failure must be seen.
         self._guess = self._forces = np.zeros(len(layout.forces))
-        self._is_free = not layout.constraint_parts
+        self._is_free = not layout.constraint_parts and not compiled.singularities
+        self._count = 0
         self.history: list[Step] | None = [] if record else None
         self._step = self._recorded if record else self._advance
 
@@ -207,18 +210,30 @@ class Stepper:
         if self._is_free and found.ndim == 1 and not found[-1]:
             self._guess = self._forces = found[self._size : -1]
             return found[: self._size]
-        y, failures = found[..., : self._size], found[..., -1]
+        end, failures = found[..., : self._size], found[..., -1]
         if self.compiled.layout.constraint_parts and not failures.any():
-            y = project(self.compiled, np.add(t, self.dt), y)
-            failures = steps.DIVERGED * np.isnan(y).any(axis=-1)
+            end = project(self.compiled, np.add(t, self.dt), end)
+            failures = steps.DIVERGED * np.isnan(end).any(axis=-1)
         if failures.any():
-            first = tuple(np.argwhere(failures)[0].tolist()) if failures.ndim else ()
-            times = np.broadcast_to(t, failures.shape)
-            member = f"In member {list(first)}: " * bool(first)
-            raise SolverError(member + self._failure(failures[first], times[first]))
+            k, times = int(np.flatnonzero(failures)[0]), np.broadcast_to(t, failures.shape)
+            raise _failed(k, failures.shape, self._failure(failures.flat[k], times.flat[k]))
+        if not self._is_free and (faults := self._hidden_faults(t, y, end)):
+            raise _failed(k := min(faults), failures.shape, faults[k])
         self._forces = found[..., self._size : -1]
         self._guess = self._forces if found.ndim == 1 else self._guess
-        return y
+        return end
+
+    def _hidden_faults(self, t: Any, y: Any, end: Array) -> dict[int, str]:
+        compiled, is_due = self.compiled, self._count % CHECKED_STEPS == 0
+        found = dict[int, str]()
+        if is_due or compiled.singularities:
+            times = np.add.outer([0, self.dt], np.broadcast_to(t, end.shape[:-1]))
+            states = np.stack(np.broadcast_arrays(compiled.join(*compiled.space.split(y)), end))
+            found = singular_steps(compiled, times, states, compiled.aside)
+            if is_due:
+                found |= conflicts(compiled, times[1:], states[1:], compiled.aside)
+        self._count += not found
+        return found
 
     def _failure(self, code: float, time: float) -> str:
         if code == rigid_contact.UNSTABLE:
@@ -239,6 +254,11 @@ class Stepper:
 
     def _routine(self, build: Build) -> Routine:
         return self.compiled.routine(build, backend=self._backend)
+
+
+def _failed(member: int, batch: tuple[int, ...], fault: str) -> SolverError:
+    index = list(map(int, np.unravel_index(member, batch)))
+    return SolverError(f"In member {index}: {fault}" if batch else fault)
 
 
 def _rates_and_jacobian(d: Derivation) -> Program:

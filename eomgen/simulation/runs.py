@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+import numpy as np
+
 from eomgen.numerics.arrays import Array
 from eomgen.simulation.events import Occurrence
 
@@ -26,3 +28,8 @@ class Runs(NamedTuple):
     held: Array | None
     events: list[list[Occurrence]]
     failures: list[str | None]
+
+
+def time_first(t: Array, rows: Array) -> tuple[Array, Array]:
+    """Return views with time along the first axis: a batch of parameters lines up with the last."""
+    return t.reshape(-1, *[1] * (rows.ndim - 2)), np.moveaxis(rows, -2, 0)

@@ -9,10 +9,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from eomgen.codegen.numpy.backend import NUMPY
-from eomgen.codegen.program import Program
-from eomgen.codegen.programs import program
-from eomgen.dynamics.derivation import Derivation
 from eomgen.equations.equations import Equations
 from eomgen.errors import ArgumentError, SolverError, warn
 from eomgen.model.model import Model
@@ -33,12 +29,9 @@ from eomgen.simulation.events import Event
 from eomgen.simulation.jumps import check_jumps
 from eomgen.simulation.options import FIXED, Options, checked_options
 from eomgen.simulation.python_loop import PythonLoop
-from eomgen.simulation.runs import Runs
+from eomgen.simulation.runs import Runs, time_first
 from eomgen.simulation.trajectory import Trajectory
-from eomgen.simulation.validity import check_margins, singular_members, with_suspects
-
-CHECKED_TIMES = 16  # The times at which a finished run is held against its constraints.
-CONFLICT = 1e-4  # A fraction of its scale that no residual has after projection, if all can hold.
+from eomgen.simulation.validity import check_margins, hidden_failures, with_suspects
 
 
 def simulate(
@@ -149,13 +142,11 @@ def simulate(
         else:
             runs = _single(laws, options, y, progress)
     states = runs.y.reshape(*batch, *runs.y.shape[1:])
+    times, by_time = time_first(runs.t, states[..., : y.shape[-1]])
     if compiled.layout.needs_projection and (options.method not in FIXED or t_eval is not None):
-        by_time = np.moveaxis(states[..., : y.shape[-1]], -2, 0)  # Parameters have the last axes.
-        by_time[:] = project(compiled, runs.t.reshape(-1, *[1] * len(batch)), by_time)
+        by_time[:] = project(compiled, times, by_time)
     runs.failures[:] = [fault and with_suspects(compiled, fault) for fault in runs.failures]
-    y_only = states[..., : y.shape[-1]]
-    faults = _conflicts(compiled, runs.t, y_only) | singular_members(compiled, runs.t, y_only)
-    for k, fault in faults.items():
+    for k, fault in hidden_failures(compiled, times, by_time).items():
         if not batch:
             raise SolverError(fault)
         runs.failures[k] = runs.failures[k] or fault
@@ -206,34 +197,6 @@ def _start(compiled: CompiledModel, t: float, y: Array) -> Array:
         y = projected
     contact.check_start(compiled, t, y)
     return np.array(y)
-
-
-def _conflicts(compiled: CompiledModel, t: Array, y: Array) -> dict[int, str]:
-    """Say which members have left constraints that cannot all hold, by looking at some times.
-
-    The solve takes those for redundant ones, and projection settles between them.
-    """
-    if not compiled.layout.constraint_parts or not len(t):
-        return {}
-    batch, some = y.shape[:-2], np.unique(np.linspace(0, len(t) - 1, CHECKED_TIMES).astype(int))
-    t, y = t[some], np.moveaxis(y[..., some, :], -2, 0)
-    residuals = compiled.routine(_residuals, backend=NUMPY)(t.reshape(-1, *[1] * len(batch)), y)
-    suspect = (np.abs(residuals) > 1e-9).any(axis=-1).reshape(len(t), -1)
-    rows, found = y.reshape(*suspect.shape, y.shape[-1]), dict[int, str]()
-    for i, k in np.argwhere(suspect).tolist():
-        if k in found:
-            continue
-        if fault := Assembly(compiled.members(batch, k), t[i]).fault(rows[i, k], CONFLICT):
-            found[k] = (
-                f"By t = {t[i]:.6g} the constraints cannot all hold: {fault}. Drive no more "
-                "coordinates than the mechanism has freedoms, and keep it within its reach."
-            )
-    return found
-
-
-def _residuals(d: Derivation) -> Program:
-    c = d.constraints
-    return program(d, "residuals", "t y", [*c.weighted(c.gaps), *c.weighted(c.speeds)])
 
 
 def _check_path(trajectory: Trajectory, inputs: Inputs, options: Options, start: Array) -> None:

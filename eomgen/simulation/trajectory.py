@@ -17,7 +17,8 @@ from eomgen.runtime.dynamics import Dynamics
 from eomgen.runtime.function import StateFunction
 from eomgen.runtime.inputs import Inputs
 from eomgen.runtime.stepper import Stepper
-from eomgen.simulation.runs import Runs
+from eomgen.simulation.runs import Runs, time_first
+from eomgen.simulation.validity import check_margins
 
 
 class Trajectory:
@@ -113,7 +114,9 @@ class Trajectory:
         runs = Runs(
             t, y, by_time(*inputs, inputs[-1]), [[] for _ in members], [None] * len(members)
         )
-        return Trajectory(Dynamics(step.compiled), Inputs(step.compiled, None), runs, {})
+        run = Trajectory(Dynamics(step.compiled), Inputs(step.compiled, None), runs, {})
+        check_margins(step.compiled, t, run.__getitem__)
+        return run
 
     def __repr__(self) -> str:
         members = f"{np.sum(self.ok)} of {np.size(self.ok)} members finished, " * bool(self._batch)
@@ -140,11 +143,12 @@ class Trajectory:
     def inputs(self) -> Array:
         """The inputs at each time, laid out like `y`."""
         shape = (*self.y.shape[:-1], len(self.input_names))
-        values = self._laws.scheduled(self._times)
+        t, y = time_first(self.t, self.y)
+        values = self._laws.scheduled(t)
         if self._held is not None:
-            values = values + _time_first(self._held.reshape(shape))
+            values = values + np.moveaxis(self._held.reshape(shape), -2, 0)
         elif self._laws.follow_state:
-            values = values + self._laws.controlled(self._times, _time_first(self.y))
+            values = values + self._laws.controlled(t, y)
         values = np.broadcast_to(values, (len(self.t), *self._batch, shape[-1]))
         return np.moveaxis(values, 0, -2).copy()
 
@@ -206,17 +210,9 @@ class Trajectory:
             for member, rows in enumerate(table.reshape(-1, *table.shape[-2:])):
                 writer.writerows([member] * bool(self._batch) + row for row in rows.tolist())
 
-    @property
-    def _times(self) -> Array:
-        """The times along a first axis: a batch of parameters lines up with the last ones."""
-        return self.t.reshape(-1, *[1] * len(self._batch))
-
     def _along(self, function: StateFunction) -> Array:
-        y, inputs, forces = map(_time_first, (self.y, self.inputs, self._forces))
-        values = np.asarray(function.with_forces(self._times, y, inputs, forces))
+        t, y = time_first(self.t, self.y)
+        inputs, forces = (np.moveaxis(x, -2, 0) for x in (self.inputs, self._forces))
+        values = np.asarray(function.with_forces(t, y, inputs, forces))
         function.warn_if_not_unique(self.t[0], y[0])
         return np.moveaxis(values, 0, len(self._batch))
-
-
-def _time_first(array: Array) -> Array:
-    return np.moveaxis(array, -2, 0)

@@ -12,8 +12,10 @@ from eomgen.model.layout import Layout
 from eomgen.model.printing import Assumption
 from eomgen.model.rolling import NoSlip
 from eomgen.numerics.arrays import Array
-from eomgen.runtime.chosen_speeds import regularity, singular
 from eomgen.runtime.compiled import CompiledModel
+from eomgen.runtime.faults import conflicts, singular_steps
+
+CHECKED_TIMES = 16  # The times at which a finished run is held against its constraints.
 
 Along = Callable[[Any], Array]  # Evaluates expressions at a run's samples.
 
@@ -59,18 +61,10 @@ def _steepest(beam: Beam, along: Along) -> Array:
     return steepest
 
 
-def singular_members(compiled: CompiledModel, t: Array, y: Array) -> dict[int, str]:
-    """Say which members have stepped over a singularity of the chosen speeds."""
-    if not compiled.singularities or len(t) < 2:
-        return {}
-    times = t.reshape(-1, *[1] * (y.ndim - 2))
-    found = compiled.routine(regularity, backend=NUMPY)(times, np.moveaxis(y, -2, 0))
-    found = found.reshape(len(t), -1, found.shape[-1])
-    crossed = found[1:] * found[:-1] < 0
-    return {
-        k: singular(compiled.singularities, ~crossed[i, k], f"by t = {t[i + 1]:.6g}")
-        for i, k in np.argwhere(crossed.any(axis=-1))[::-1].tolist()
-    }
+def hidden_failures(compiled: CompiledModel, t: Array, y: Array) -> dict[int, str]:
+    """Say which members have failed though they are finite, given a run `time_first`."""
+    some = np.unique(np.linspace(0, len(t) - 1, min(len(t), CHECKED_TIMES)).astype(int))
+    return conflicts(compiled, t[some], y[some], NUMPY) | singular_steps(compiled, t, y, NUMPY)
 
 
 def with_suspects(compiled: CompiledModel, failure: str) -> str:

@@ -268,6 +268,15 @@ def test_constraints_that_come_to_conflict_fail_the_run(level, options):
     assert_allclose(runs["x"][:, -1], [0.04, np.nan])
 
 
+def test_constraints_that_come_to_conflict_fail_a_stepper():
+    k = sp.Symbol("k")
+    dyn = eg.compile(particle(x - eg.t**2, x - k * eg.t**2), {k: 1}, backend="numpy")
+    assert_allclose(dyn.stepper(0.01)(0, dyn.state(), count=20)[0], 0.04)
+    step = dyn.with_parameters({k: [1, 2]}).stepper(0.01)
+    with pytest.raises(SolverError, match=r"In member \[1\]: By t = 0.*cannot all hold.*'c[01]'"):
+        step(0, dyn.state(), count=20)
+
+
 def test_a_loop_whose_joints_are_all_prescribed_is_checked_too():
     body = eg.Body("body", mass=1)
     model, slide = eg.Model("driven"), eg.Prismatic("s", eg.ground, body, "x")

@@ -4,6 +4,7 @@ import pickle
 
 import numpy as np
 import pytest
+import sympy as sp
 from numpy.testing import assert_allclose
 
 import eomgen as eg
@@ -77,3 +78,23 @@ def test_the_errors_lead_to_the_cure():
     with pytest.raises(SolverError, match='method="contact"'):
         stiff.stepper(0.1)(0, [0, 1], count=100)
     assert abs(stiff.stepper(0.1, "contact")(0, [0, 1], count=100)[1]) < 1
+
+
+@pytest.mark.parametrize("method", ["rk4", "contact"])
+def test_a_step_over_a_singularity_of_the_chosen_speeds_fails(method):
+    model, pin = eg.Model("rotor"), eg.Revolute("a", eg.ground, eg.Body("b", inertia=1), axis="z")
+    model.add(pin, eg.Speed("v", sp.cos(pin.q) * pin.u))
+    dyn = eg.compile(model, backend="numpy")
+    step, y = dyn.stepper(0.01, method), dyn.state(a=[0, 1], a_dot=1)
+    assert_allclose(step(0, y, count=30)[:, 0], [0.3, 1.3], atol=0.01)
+    with pytest.raises(SolverError, match=r"In member \[1\]: .*'v' is singular by t = 0\.5"):
+        step(0, y, count=100)  # The second passes a right angle at t = π/2 - 1.
+
+
+def test_a_recorded_run_warns_of_a_broken_assumption():
+    model, rail = eg.Model("sled"), eg.Prismatic("x", eg.ground, eg.Body("sled", 1), axis="x")
+    model.add(rail, eg.Assumption("short", rail.q < 0.25))
+    step = eg.compile(model, backend="numpy").stepper(0.1, record=True)
+    step(0, [0, 1], count=5)
+    with pytest.warns(UserWarning, match="At t = 0.3, Assumption 'short'"):
+        eg.Trajectory.from_stepper(step)

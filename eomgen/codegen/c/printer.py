@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from eomgen.codegen.printer import Printer, rows, unsigned
+from eomgen.codegen.printer import Printer, rows
 from eomgen.codegen.program import Program
-from eomgen.graph.nodes import Node, Scalar
+from eomgen.graph.nodes import Node, Scalar, unsigned
 from eomgen.graph.passes import reachable
 from eomgen.graph.spline import PiecewisePolynomial
 

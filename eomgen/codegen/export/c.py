@@ -5,10 +5,10 @@ import re
 from collections.abc import Iterable, Iterator
 from importlib.resources import files as package_files
 
+from eomgen.codegen.backend import ZERO_IF_OMITTED
 from eomgen.codegen.c.printer import CPrinter, define
 from eomgen.codegen.c.single import SinglePrinter, in_floats, literal
 from eomgen.codegen.export.contents import (
-    ZERO_IF_OMITTED,
     Contents,
     ExportedFunction,
     counted,

@@ -11,6 +11,7 @@ import numpy as np
 
 from eomgen import __version__
 from eomgen.codegen import programs
+from eomgen.codegen.backend import ZERO_IF_OMITTED
 from eomgen.codegen.program import Output, Program, numeric
 from eomgen.dynamics.constraints.independence import independent_rows
 from eomgen.dynamics.derivation import Derivation
@@ -25,7 +26,6 @@ from eomgen.numerics.arguments import named_outputs
 
 USUAL = ("rhs", "mass_matrix", "forcing", "forward_dynamics", "inverse_dynamics")
 CHOICES = (*USUAL, "constraints", "projection", "jacobian", "input_jacobian")
-ZERO_IF_OMITTED = ("tau", "inputs")
 MAX_NAME = 48  # MATLAB cuts a name at 63 characters, and ours get a prefix or a suffix.
 WIDTH = 92
 

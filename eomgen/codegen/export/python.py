@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable, Iterable, Sequence
 
+from eomgen.codegen.backend import ZERO_IF_OMITTED
 from eomgen.codegen.embedding import support
 from eomgen.codegen.export.contents import Contents, ExportedFunction, filled, wrapped
 from eomgen.codegen.jax import printer as jax_printer
@@ -86,7 +87,7 @@ def _public(function: ExportedFunction) -> str:
     program = function.program
     names = [*program.arguments, "parameters"]
     cut = names.index("t") or len(names)  # Unless time comes first, it starts the keywords.
-    plain = [f"{x}=None" if x in ("tau", "inputs", "parameters") else x for x in names[:cut]]
+    plain = [f"{x}=None" if x in (*ZERO_IF_OMITTED, "parameters") else x for x in names[:cut]]
     keywords = ["*", *(f"{x}=None" for x in names[cut:])] if names[cut:] else []
     facts = f"It needs {', '.join(function.required) or 'no argument'}, and returns the shape"
     text = wrapped(function.summary, "", f"{facts} {program.shape}. {function.cost}.")

@@ -10,14 +10,14 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from eomgen.codegen.printer import INFIX, unsigned
+from eomgen.codegen.printer import INFIX
 from eomgen.codegen.program import Program
 from eomgen.codegen.python_printer import FORMS, PythonPrinter, table_text
 from eomgen.dynamics.constraints.scales import Scales
 from eomgen.dynamics.constraints.solve import ConstrainedSolve
 from eomgen.graph.blocks import pack_blocks, unpack_blocks
 from eomgen.graph.functions import EVEN
-from eomgen.graph.nodes import Node, Scalar
+from eomgen.graph.nodes import Node, Scalar, unsigned
 from eomgen.graph.passes import Substitution
 
 SUPPORT = ("numpy/support", "jax/support")

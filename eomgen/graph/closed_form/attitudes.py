@@ -38,9 +38,7 @@ class UnitQuaternion:
                 for m, c in terms.items():
                     power = field(m, root) << BITS * root
                     accumulate(harmonics.setdefault(harmonic, {}), {m: c}, -power, 1)
-            p = replace(
-                p, harmonics={k: x for k, x in harmonics.items() if x}, roots=p.roots - {root}
-            )
+            p = replace(p.with_harmonics(harmonics), roots=p.roots - {root})
         position, before = w.bit_length() // BITS, None
         while before is not p:
             before = p

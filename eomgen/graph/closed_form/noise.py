@@ -1,7 +1,5 @@
 """Telling floats that are only rounding errors from those that are small."""
 
-from dataclasses import replace
-
 from eomgen.graph.closed_form.polynomial import BITS, Expansion, Polynomial, unpack
 from eomgen.graph.nodes import Node
 
@@ -65,9 +63,7 @@ class DenoisedExpansion(Expansion):
             }
             for harmonic, terms in p.harmonics.items()
         }
-        return replace(
-            p, harmonics={harmonic: terms for harmonic, terms in harmonics.items() if terms}
-        )
+        return p.with_harmonics(harmonics)
 
 
 def _has_floats(p: Polynomial) -> bool:

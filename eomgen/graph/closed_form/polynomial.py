@@ -10,7 +10,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Hashable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from itertools import combinations
 from typing import Any
@@ -79,6 +79,10 @@ class Polynomial:
         for harmonic, terms in self.harmonics.items():
             for monomial, coefficient in terms.items():
                 yield harmonic, monomial, divide(coefficient, self.denominator)
+
+    def with_harmonics(self, harmonics: dict[int, Terms]) -> Polynomial:
+        """Return the same with other terms, leaving out the harmonics that have none."""
+        return replace(self, harmonics={k: terms for k, terms in harmonics.items() if terms})
 
     def key(self) -> Hashable:
         """Return a value that equal polynomials share, whatever their last digits."""

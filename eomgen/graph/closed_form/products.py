@@ -49,9 +49,7 @@ class Products:
                 for monomial, factor in factors.items() if sign else ():
                     self.expansion.spend(len(terms) + 3)
                     accumulate(harmonics.setdefault(other, {}), terms, monomial, sign * factor)
-        return replace(
-            p, harmonics={harmonic: terms for harmonic, terms in harmonics.items() if terms}
-        )
+        return p.with_harmonics(harmonics)
 
     def in_differences(self, p: Polynomial) -> Polynomial:
         """Write powers of x - y as such, where that is shorter.
@@ -88,9 +86,7 @@ class Products:
                     k = field(m, root) // 2  # The root's power 2 k is the square's power k.
                     change = k * (monomial - (2 << BITS * root))
                     accumulate(harmonics.setdefault(harmonic, {}), {m: c}, change, power(factor, k))
-            p = replace(
-                p, harmonics={harmonic: terms for harmonic, terms in harmonics.items() if terms}
-            )
+            p = p.with_harmonics(harmonics)
             for angle in angles_in(self.expansion.atoms[root].args[0]):
                 p = min(p, self._in_sines(p, angle), key=len)
         return p

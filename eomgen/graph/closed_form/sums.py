@@ -1,7 +1,6 @@
 """Finding again the sums that multiplying out has taken apart."""
 
 from collections import defaultdict
-from dataclasses import replace
 
 from eomgen.graph.closed_form.polynomial import (
     BITS,
@@ -58,7 +57,7 @@ def _divided(
                     break
                 group, rest = quotient, rest + unit
             accumulate(harmonics.setdefault(harmonic, {}), group, rest, 1)
-    return replace(p, harmonics={harmonic: terms for harmonic, terms in harmonics.items() if terms})
+    return p.with_harmonics(harmonics)
 
 
 def _quotient(terms: Terms, divisor: Terms) -> Terms | None:
