@@ -42,6 +42,17 @@ def test_it_equals_finite_differences_away_from_equilibrium(backend):
         assert_allclose(found, expected, atol=1e-6)
 
 
+def test_changing_its_matrices_changes_nothing_else(backend):
+    dyn, y = eg.compile(eg.models.load("double_pendulum"), backend=backend), np.arange(4.0)
+    for _ in range(3):  # The first call takes another way.
+        linear = eg.linearize(dyn, y)
+        A, B = linear.A.copy(), linear.B.copy()
+        linear.A[:], linear.B[:] = 7, 7
+        same = linear.select(*linear.state_names)
+        assert_allclose(np.hstack([same.A, same.B]), np.hstack([A, B]))
+        assert_allclose(A, dyn.jacobian(0, y), atol=1e-12)
+
+
 def test_columns_follow_the_order_of_declaration():
     slide = eg.Prismatic("x", eg.ground, eg.Body("block", mass=2), axis="x")
     zeta, alpha, lag = eg.Input("zeta"), eg.Input("alpha"), eg.State("lag")

@@ -12,20 +12,26 @@ from typing import Any
 import numpy as np
 
 from eomgen.analysis.linear.jacobians import corner_levels
-from eomgen.analysis.linear.numeric import NumericEquations, Point
+from eomgen.analysis.linear.minimal_coordinates import independent_names
+from eomgen.analysis.linear.numeric import NumericEquations, Point, reference_state
 from eomgen.codegen.program import Output, Program
 from eomgen.codegen.programs import program
 from eomgen.dynamics.derivation import Derivation
 from eomgen.dynamics.derivatives import total_jacobian
 from eomgen.model.speeds import REGULAR
+from eomgen.numerics.arguments import finite
 from eomgen.numerics.arrays import Array
 from eomgen.runtime.compiled import CompiledModel
+from eomgen.runtime.inputs import Inputs
 
 UNIT = 1e-9  # How near to 1 a quaternion's squared length must be.
 
 
 class DirectEquations(NumericEquations):
-    """All but A and B is unpacked only if it is asked for."""
+    """A and B are the program's own memory, which the user may change.
+
+    So the rest, which is unpacked only if it is asked for, runs the program again.
+    """
 
     outputs = None
 
@@ -39,7 +45,7 @@ class DirectEquations(NumericEquations):
     def whole(self, name: str) -> Array:
         found, program = self._found, self._program
         shape = found.shape[:-1] + program.outputs[name].shape
-        return (found[..., program.spans[name]] + 0.0).reshape(shape)
+        return found[..., program.spans[name]].reshape(shape)
 
     @cached_property
     def states(self) -> list[int]:  # type: ignore[override]
@@ -51,7 +57,8 @@ class DirectEquations(NumericEquations):
 
     @cached_property
     def _table(self) -> Array:  # type: ignore[override]
-        return np.concatenate([self.whole("A"), self.whole("B")], axis=-1)
+        found = self._compiled.routine(_state_and_input_matrices).outputs(*self._point[:3])
+        return np.concatenate([found["A"], found["B"]], axis=-1)
 
     @cached_property
     def _basis(self) -> Array:  # type: ignore[override]
@@ -59,22 +66,37 @@ class DirectEquations(NumericEquations):
         return np.eye(len(space.u), self._table.shape[-1], space.freedoms)
 
 
-def direct(compiled: CompiledModel) -> Callable[[Any, Any, Any], DirectEquations | None]:
-    """Return a function of t, y and the inputs' numbers, which gives None for what is unusual."""
+def direct_equations(
+    compiled: CompiledModel, y: Any, inputs: Any, t: Any
+) -> DirectEquations | None:
+    """Return None for whatever is unusual."""
+    are_arrays = type(y) is np.ndarray and (inputs is None or type(inputs) is np.ndarray)
+    if not are_arrays:
+        if (laws := Inputs(compiled, inputs)).follow_state:
+            return None
+        y, inputs = reference_state(compiled, y, t), laws.scheduled(finite(t, "`t`"))
+    if (kept := compiled.shortcuts.get(_shortcut)) is None:
+        kept = compiled.shortcuts[_shortcut] = _shortcut(compiled)
+    quick, built = kept
+    if (found := quick(t, y, inputs)) is None:
+        return None
+    # Negative zeros only print badly, and clearing them would take a tenth of a loop's time.
+    return DirectEquations(compiled, built, found if are_arrays else found + 0.0)
+
+
+def _shortcut(compiled: CompiledModel) -> tuple[Callable[..., Array | None], Program]:
+    """Return the program as a quick function of t, y and the inputs' numbers, and as it is."""
+    independent_names(compiled.layout, None)  # Which reports any fault in them.
     compiled.check_inertia()
     routine = compiled.routine(_state_and_input_matrices)
 
     def call(t: Any, y: Any, inputs: Any) -> Array | None:
-        found = np.asarray(routine(t, y, inputs))
+        found = np.array(routine(t, y, inputs))
         routine.arm(quick, checked=True)
         return found if found.size and np.isfinite(found).all() else None
 
-    def equations(t: Any, y: Any, inputs: Any) -> DirectEquations | None:
-        found = quick(t, y, inputs)
-        return None if found is None else DirectEquations(compiled, built, found)
-
-    quick, built = compiled.backend.shortcut(call), routine.program
-    return equations
+    quick = compiled.backend.shortcut(call)
+    return quick, routine.program
 
 
 def _state_and_input_matrices(d: Derivation) -> Program:

@@ -97,11 +97,7 @@ def equilibrium(
     for attempt in range(TRIES):
         # A start such as a level pendulum, or an inactive muscle, has no gradient to follow.
         perturbation = random.normal(0, 0.2 * attempt, len(search.start))
-        x = (
-            search.start
-            + search.angles * perturbation
-            + search.excitations * np.abs(perturbation) / 2
-        )
+        x = search.start + search.angles * perturbation + search.excitations * abs(perturbation) / 2
         try:
             x = search.descend(search.assembled(x))
         except SolverError:

@@ -9,6 +9,7 @@ from eomgen.codegen.program import Output, Program
 from eomgen.codegen.programs import program
 from eomgen.dynamics.derivation import Derivation
 from eomgen.dynamics.derivatives import lower_solved, total_jacobian
+from eomgen.errors import warn
 from eomgen.graph.derivatives import jacobian
 from eomgen.graph.nodes import Scalar
 from eomgen.graph.switches import levels
@@ -72,12 +73,6 @@ def corner_levels(d: Derivation, values: list[Scalar]) -> list[Scalar]:
     return [x for x in found if d.variables.roles([x]) & (Role.IN_STATE | Role.INPUT | Role.SOLVED)]
 
 
-class Corner(NamedTuple):
-    jacobians: Jacobians  # With each derivative that has one limit from all sides at that limit.
-    was_changed: bool
-    fault: str | None  # What has no derivative.
-
-
 def around_corner(
     here: Jacobians,
     t: Any,
@@ -85,10 +80,12 @@ def around_corner(
     inputs: Inputs,
     entries: tuple[sp.Expr, ...],
     names: list[str],
-) -> Corner:
+) -> tuple[Jacobians, bool]:
     """Look a small step to each side of one state. `names` are those of the outputs.
 
     The chain rule can fail on a corner even where the whole is smooth, as in x = sign(x) |x|.
+    So return the Jacobians with each derivative that has one limit from all sides at that limit,
+    and warn of what has none. Also say whether any was changed with no such warning.
     """
     compiled, n = inputs.compiled, len(y)
     x = np.append(y, inputs.constant)
@@ -127,4 +124,7 @@ def around_corner(
             f"{sides[1, :, i, j].min():.6g} to {sides[1, :, i, j].max():.6g}, and is taken as "
             f"{J[i, j] + 0:.6g}"
         )
-    return Corner(here._replace(rates=J[:n], outputs=J[n:]), (differs & has_limit).any(), fault)
+    if fault:
+        warn(f"At this state {fault}. Linearise to one side of it, or smooth the law.")
+    was_mended = not fault and bool((differs & has_limit).any())
+    return here._replace(rates=J[:n], outputs=J[n:]), was_mended

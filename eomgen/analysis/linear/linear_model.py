@@ -35,9 +35,8 @@ class LinearModel(Displayed):
 
     @cached_property
     def _states(self) -> list[int]:
-        return (
-            list(range(len(self._equations.states))) if self._selected is None else self._selected
-        )
+        every = range(len(self._equations.states))
+        return list(every if self._selected is None else self._selected)
 
     @cached_property
     def state_names(self) -> list[str]:

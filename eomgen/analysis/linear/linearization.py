@@ -6,22 +6,19 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from eomgen.analysis.linear.direct import DirectEquations, direct
+from eomgen.analysis.linear.direct import direct_equations
 from eomgen.analysis.linear.linear_model import LinearModel
 from eomgen.analysis.linear.minimal_coordinates import independent_names
 from eomgen.analysis.linear.numeric import numeric_equations
 from eomgen.analysis.linear.symbolic import SymbolicEquations
 from eomgen.equations.equations import Equations, derived_model
-from eomgen.equations.stages import as_equations
 from eomgen.errors import ModelError
 from eomgen.model.layout import Layout
 from eomgen.model.model import Model
 from eomgen.model.quantities import flatten
-from eomgen.numerics.arguments import finite, named_outputs, whole_or_named
-from eomgen.runtime.assembly import assembled
-from eomgen.runtime.compiled import CompiledModel
+from eomgen.numerics.arguments import named_outputs
 from eomgen.runtime.dynamics import Dynamics, as_compiled
-from eomgen.runtime.inputs import Inputs, InputsLike
+from eomgen.runtime.inputs import InputsLike
 
 
 def linearize(
@@ -68,31 +65,17 @@ def linearize(
     array([[ 0.,  1.],
            [-5.,  0.]])
     """
-    stage = derived_model(dyn) if isinstance(dyn, Equations) else as_compiled(dyn)
-    layout = checked_smooth(stage.layout)
+    if isinstance(dyn, Equations):
+        layout = checked_smooth(derived_model(dyn).layout)
+        wanted = *_outputs(layout, outputs), independent_names(layout, independent)
+        return LinearModel(SymbolicEquations(dyn, y, inputs, t, *wanted))
+    compiled = as_compiled(dyn)
+    layout = checked_smooth(compiled.layout)
     is_whole = outputs is None and independent is None and not layout.constraint_parts
-    if is_whole and isinstance(stage, CompiledModel) and (found := _directly(stage, y, inputs, t)):
+    if is_whole and (found := direct_equations(compiled, y, inputs, t)):
         return LinearModel(found)
-    labels, entries = _outputs(layout, outputs)
-    kept = independent_names(layout, independent)
-    if isinstance(stage, CompiledModel):
-        return LinearModel(numeric_equations(stage, y, inputs, t, entries, labels, kept))
-    return LinearModel(SymbolicEquations(as_equations(dyn), y, inputs, t, entries, labels, kept))
-
-
-def _directly(compiled: CompiledModel, y: Any, inputs: Any, t: Any) -> DirectEquations | None:
-    if type(y) is not np.ndarray or not (inputs is None or type(inputs) is np.ndarray):
-        if (laws := Inputs(compiled, inputs)).follow_state:
-            return None
-        y = whole_or_named(y, compiled.state_names, "`y`")
-        if y is None or isinstance(y, Mapping):
-            y = assembled(compiled, y or {}, {"t": t}, None)
-        inputs = laws.scheduled(finite(t, "`t`"))
-    if (call := compiled.shortcuts.get(direct)) is None:
-        independent_names(compiled.layout, None)
-        call = compiled.shortcuts[direct] = direct(compiled)
-    found: DirectEquations | None = call(t, y, inputs)
-    return found
+    wanted = *_outputs(layout, outputs), independent_names(layout, independent)
+    return LinearModel(numeric_equations(compiled, y, inputs, t, *wanted))
 
 
 def checked_smooth(layout: Layout) -> Layout:
@@ -104,12 +87,12 @@ def checked_smooth(layout: Layout) -> Layout:
     return layout
 
 
-def _outputs(layout: Layout, outputs: Any) -> tuple[list[str] | None, tuple[sp.Expr, ...]]:
+def _outputs(layout: Layout, outputs: Any) -> tuple[tuple[sp.Expr, ...], list[str] | None]:
     if outputs is None:
-        return None, ()
+        return (), None
     labels, entries = [], []
     for name, expression in named_outputs(outputs).items():
         found, shape = flatten(expression, len(layout.u))
         labels += [name + "".join(f"[{i}]" for i in index) for index in np.ndindex(shape)]
         entries += found
-    return labels, tuple(entries)
+    return tuple(entries), labels

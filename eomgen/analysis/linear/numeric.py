@@ -12,7 +12,7 @@ from eomgen.analysis.linear.linear_equations import LinearEquations
 from eomgen.analysis.linear.minimal_coordinates import Dependence, dependent_entries, remaining
 from eomgen.codegen import programs
 from eomgen.codegen.numpy.backend import NUMPY
-from eomgen.errors import ArgumentError, SolverError, warn
+from eomgen.errors import ArgumentError, SolverError
 from eomgen.model.layout import Layout
 from eomgen.model.state_space import StateSpace
 from eomgen.numerics.arguments import common_batch, finite, sized, whole_or_named
@@ -72,9 +72,8 @@ class NumericEquations(LinearEquations):
         kept = [every.index(i) for i in speeds]
         others = [k for k in range(len(every)) if k not in kept]
         top, bottom = self._mass[..., kept, :], self._mass[..., others, :]
-        M = top[..., kept] - top[..., others] @ np.linalg.solve(
-            bottom[..., others], bottom[..., kept]
-        )
+        following = np.linalg.solve(bottom[..., others], bottom[..., kept])
+        M = top[..., kept] - top[..., others] @ following
         return M, M @ self.rows(speeds)
 
     @cached_property
@@ -96,14 +95,19 @@ class NumericEquations(LinearEquations):
 
     def inverse(self, matrix: Array) -> Array | None:
         sizes = np.linalg.svd(matrix, compute_uv=False)
-        return (
-            None
-            if (sizes <= SINGULAR * sizes[..., :1]).any()
-            else np.asarray(np.linalg.inv(matrix))
-        )
+        is_singular = (sizes <= SINGULAR * sizes[..., :1]).any()
+        return None if is_singular else np.asarray(np.linalg.inv(matrix))
 
     def closed(self, matrix: Array) -> Array:
         return matrix + 0.0  # With no negative zeros.
+
+
+def reference_state(compiled: CompiledModel, y: Any, t: Any) -> Any:
+    """Return a whole state, from one that may name only some entries or be left out."""
+    y = whole_or_named(y, compiled.state_names, "`y`")
+    if y is None or isinstance(y, Mapping):
+        return assembled(compiled, y or {}, {"t": t}, None)
+    return y
 
 
 def numeric_equations(
@@ -116,10 +120,7 @@ def numeric_equations(
     kept: list[str],
 ) -> NumericEquations:
     space, t, laws = compiled.space, finite(t, "`t`"), Inputs(compiled, inputs)
-    y = whole_or_named(y, compiled.state_names, "`y`")
-    if y is None or isinstance(y, Mapping):
-        y = assembled(compiled, y or {}, {"t": t}, None)
-    y = sized(finite(y, "`y`"), len(compiled.state_names), "`y`", compiled.state_names)
+    y = sized(finite(reference_state(compiled, y, t), "`y`"), len(space), "`y`", space.names)
     shapes = {"y": y.shape[:-1], "t": t.shape, "inputs": laws.batch_shape}
     batch = common_batch(shapes | {"parameters": compiled.batch_shape})
     if 0 in batch:
@@ -149,9 +150,7 @@ def numeric_equations(
             )
         if not here.levels.all():
             own = laws.members(batch, np.ravel_multi_index(index, batch) if batch else 0)
-            here, _, fault = around_corner(here, t[index], y[index], own, entries, labels or [])
-            if fault:
-                warn(f"At this state {fault}. Linearise to one side of it, or smooth the law.")
+            here, _ = around_corner(here, t[index], y[index], own, entries, labels or [])
         # Every member keeps what the first one does.
         levels = dependent_entries(member, t[index], y[index], [names[i] for i in states] or kept)
         if tables and remaining(space, levels) != states:

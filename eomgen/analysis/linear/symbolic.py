@@ -249,10 +249,8 @@ class _Point:
         (t,), y, inputs = (np.array(at.each(self._at.each(x))) for x in ([v.t], v.y, v.inputs))
         laws = Inputs(as_compiled(dyn), inputs)
         here = jacobians(laws.compiled, t, y, laws, entries)
-        _, was_changed, fault = around_corner(here, t, y, laws, entries, labels)
-        if fault:
-            warn(f"At this state {fault}. Linearise to one side of it, or smooth the law.")
-        elif was_changed:
+        _, was_mended = around_corner(here, t, y, laws, entries, labels)
+        if was_mended:
             warn(
                 "This state lies where the pieces of a law or a length meet, and the closed form "
                 "misses a term there. Linearise the compiled model, which does not."
@@ -312,13 +310,8 @@ class _Point:
         self._at = Substitution(start | dict.fromkeys(dependent, 0))
         A = self._evaluated(c.matrix, len(v.u))[np.ix_(self._rows, self._dependent)]
         excess = self._evaluated([[c.speeds[i]] for i in self._rows], 1)
-        speeds = dict(
-            zip(
-                dependent,
-                self.algebra.simplified(-self.algebra.inverse(A) @ excess).flat,
-                strict=True,
-            )
-        )
+        solved = self.algebra.simplified(-self.algebra.inverse(A) @ excess)
+        speeds = dict(zip(dependent, solved.flat, strict=True))
         for speed in given.keys() & speeds.keys():
             stated, needed = Evaluation(numbers).each([given[speed], speeds[speed]])
             if not np.isclose(stated, needed, rtol=1e-7, atol=1e-9):
