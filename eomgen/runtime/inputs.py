@@ -15,7 +15,7 @@ from eomgen.codegen.backend import Backend
 from eomgen.codegen.program import Output, Program
 from eomgen.codegen.programs import program
 from eomgen.dynamics.derivation import Derivation
-from eomgen.errors import ArgumentError, listed
+from eomgen.errors import ArgumentError, listed, warn
 from eomgen.formats.series import TimeSeries, in_si
 from eomgen.graph.derivatives import jacobian
 from eomgen.kinematics.variables import Role
@@ -145,6 +145,16 @@ class Inputs:
         for function in self.functions.values():
             if period and isinstance(function, Sampled):
                 function.check_period(period)
+
+    def check_tables(self, first: float, last: float) -> None:
+        """Warn of each table that does not cover these times."""
+        for i, (times, _) in self.tables.items():
+            if max(times[0] - first, last - times[-1]) > 1e-9 * (last - first):
+                warn(
+                    f"The table of the input {self.compiled.input_names[i]!r} covers only t = "
+                    f"{times[0]:g} to {times[-1]:g}, so its end values are held. Extend it to say "
+                    "so."
+                )
 
     def __call__(self, t: Any, y: Any) -> Array:
         if not self.follow_state:

@@ -47,7 +47,7 @@ def find_corners(inputs: Inputs, options: Options) -> Corners:
     if not compiled.cache.fact(key, lambda: _may_have_corners(shared, _written(shared, inputs))):
         return NONE
     search = _Search(compiled.routine(partial(_probed, inputs), key, NUMPY), options)
-    found, jolts = search.corners(), _has_impulses(compiled)
+    found, jolts = search.corners(), has_impulses(compiled)
     if found is None:
         if jolts:
             raise LimitError(
@@ -76,7 +76,7 @@ def find_corners(inputs: Inputs, options: Options) -> Corners:
 
 def check_start(compiled: CompiledModel, options: Options, y: Array) -> None:
     """Warn if the start is halfway through a corner, as Heaviside(0) = 1/2 puts it."""
-    if _has_impulses(compiled):
+    if has_impulses(compiled):
         impulse, t = compiled.routine(programs.impulse), options.start
         near, far = (
             np.minimum(*(abs(impulse(t + x, y, t) - y).max(axis=-1) for x in (-h, h)))
@@ -90,7 +90,7 @@ def check_start(compiled: CompiledModel, options: Options, y: Array) -> None:
             )
 
 
-def _has_impulses(compiled: CompiledModel) -> bool:
+def has_impulses(compiled: CompiledModel) -> bool:
     d = compiled.derived.shared
     return bool(compiled.cache.fact("impulses", lambda: _may_have_corners(d, d.kinematics)))
 

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from eomgen.equations.equations import Equations
-from eomgen.errors import ArgumentError, SolverError, warn
+from eomgen.errors import ArgumentError, SolverError
 from eomgen.model.model import Model
 from eomgen.numerics.arguments import common_batch, finite, named_outputs, sized, whole_or_named
 from eomgen.numerics.arrays import Array
@@ -130,7 +130,7 @@ def simulate(
         control_period=control_period,
         **sizes,
     )
-    _check_tables(laws, options)
+    laws.check_tables(*sorted((options.start, options.stop)))
     laws.check_period(options.control_period)
     functions = _outputs(compiled, outputs)
     y = _start(compiled, options.start, y + np.zeros((*batch, 1)))
@@ -216,13 +216,3 @@ def _outputs(
         if name in ("t", *compiled.state_names, *compiled.input_names):
             raise ArgumentError(f"The output {name!r} has the name of a state or input. Rename it.")
     return {name: StateFunction(compiled, expression) for name, expression in outputs.items()}
-
-
-def _check_tables(inputs: Inputs, options: Options) -> None:
-    first, last = sorted((options.start, options.stop))
-    for i, (times, _) in inputs.tables.items():
-        if max(times[0] - first, last - times[-1]) > 1e-9 * options.span:
-            warn(
-                f"The table of the input {inputs.compiled.input_names[i]!r} covers only t = "
-                f"{times[0]:g} to {times[-1]:g}, so its end values are held. Extend it to say so."
-            )

@@ -5,7 +5,7 @@ import sympy as sp
 from numpy import inf
 
 import eomgen as eg
-from eomgen.analysis.optimize.clamps import felt_ranges
+from eomgen.analysis.optimize.clamps import clamp_ranges
 
 F = eg.Input("F")
 CLAMPED = sp.Min(sp.Max(F, -1), 2)
@@ -26,4 +26,4 @@ def test_every_use_counts(effort, felt):
     model = eg.Model("puck")
     slide = eg.Prismatic("x", eg.ground, eg.Body("puck", 1), "x")
     model.add(slide, F, eg.Actuator("push", slide, effort))
-    assert felt_ranges(model) == {"F": felt}
+    assert clamp_ranges(model) == {"F": felt}

@@ -358,6 +358,77 @@ def test_a_start_that_follows_an_unknown():
     assert best["x"][0] == pytest.approx(best.parameters["x0"]) == pytest.approx(3)
 
 
+def tied_sleds(**options):
+    """A second unit mass, `w`, is held a length L ahead of the first."""
+    L, model = sp.Symbol("L"), sled(**options)
+    follower = eg.Prismatic("w", eg.ground, eg.Body("follower", 1), "x")
+    model.add(follower, eg.Constraint("rod", follower.q - x - L))
+    model.values[L] = 1
+    return model, EFFORT + (L - 2) ** 2
+
+
+@pytest.mark.parametrize("initial_w", [0, 2 * sp.Symbol("L")])
+def test_the_models_start_does_not_fix_an_unknown_length(initial_w):
+    model, cost = tied_sleds(independent=["x", "x_dot"], initial={"w": initial_w})
+    best = eg.optimize(model, (0, 1), cost, end={"x": 1, "x_dot": 0}, unknown="L", intervals=5)
+    assert best.parameters["L"] == pytest.approx(2)
+    assert best.y[0] == pytest.approx([0, 2, 0, 0], abs=1e-6)
+    assert best.cost == pytest.approx(12 * 2**2)
+
+
+def test_a_start_that_an_unknown_leaves_open_is_refused():
+    model, cost = tied_sleds()
+    with pytest.raises(eg.ArgumentError, match="'x', 'w' change with the unknown"):
+        eg.optimize(model, (0, 1), cost, unknown="L")
+
+
+def test_new_values_reach_a_parameter_that_follows_an_unknown():
+    m, density, size, width = sp.symbols("m density size width")
+    values = {m: density * size, size: 2 * width, density: 1, width: 1}
+    model = sled(lambda rail: eg.Potential("flat", density * width), mass=m, values=values)
+    dyn, options = eg.compile(model), {"unknown": [density], "bounds": {density: (1, 2)}}
+    for each, mass in ((dyn, 2), (dyn.with_parameters({width: 3}), 6)):
+        best = eg.optimize(each, (0, 1), EFFORT, end=[1, 0], intervals=5, **options)
+        assert best.cost == pytest.approx(12 * mass**2, rel=1e-4)
+
+
+def carried(motion, how):
+    """The sled's rail is on a base that moves."""
+    model, base = eg.Model("carried"), eg.Body("base", 1)
+    slide = eg.Prismatic("s", eg.ground, base, "x")
+    rail = eg.Prismatic("x", base, eg.Body("sled", 1), "x")
+    moved = eg.Prescribed("moved", slide, motion)
+    model.add(slide, rail, eg.Actuator("F", rail))
+    model.add(moved if how == "prescribed" else eg.Constraint("moved", slide.q - motion))
+    return model
+
+
+@pytest.mark.parametrize("how", ["prescribed", "constraint"])
+def test_a_corner_in_a_motion_is_refused_only_if_it_gives_an_impulse(how):
+    ramp = sp.Max(eg.t - 0.43, 0)
+    with pytest.raises(eg.ModelError, match=r"corner at t = 0\.43"):
+        eg.optimize(carried(ramp, how), (0, 1), EFFORT, end={"x": 0}, intervals=8)
+    for motion in (sp.Max(eg.t - 2, 0) + eg.t**4, ramp**4 + eg.t**2):
+        best = eg.optimize(carried(motion, how), (0, 1), EFFORT, intervals=20)
+        assert best["x"][-1] == pytest.approx(-float(motion.subs(eg.t, 1)), rel=1e-4)
+
+
+def test_it_warns_where_the_model_or_a_table_ends():
+    model = sled(lambda rail: eg.Assumption("near", rail.q < 0.55))
+    with pytest.warns(eg.EomgenWarning, match="'near' .* does not hold"):
+        eg.optimize(model, (0, 1), EFFORT, end=[1, 0], intervals=5)
+    windy, cost = sled(lambda rail: eg.Actuator("wind", rail)), EFFORT + final(eg.t)
+    with pytest.warns(eg.EomgenWarning, match="covers only t = 0 to 1"):
+        eg.optimize(windy, (0, (0.5, 5)), cost, end=[1, 0], inputs={"wind": ([0, 1], [0, 0])})
+
+
+@pytest.mark.slow
+def test_an_input_function_is_resolved_however_late_the_end_may_be():
+    windy = sled(lambda rail: eg.Actuator("wind", rail))
+    options = {"inputs": {"wind": lambda t, y: np.sin(20 * t) / 2}, "bounds": {F: (-1, 1)}}
+    assert_replays(eg.optimize(windy, (0, (0.1, 1000)), final(eg.t), end=[1, 0], **options), 1e-3)
+
+
 def test_a_cost_that_is_not_linear_in_its_measures():
     """The effort 12 / T³, times T⁴, plus 3 / T, is least at T = 1/2."""
     T = final(eg.t)

@@ -10,7 +10,7 @@ from eomgen.model.parts import mentions
 from eomgen.model.symbols import Input
 
 
-def felt_ranges(model: Model) -> dict[str, tuple[float, float]]:
+def clamp_ranges(model: Model) -> dict[str, tuple[float, float]]:
     """Return, by name, the range of each input beyond which it changes nothing more."""
     ranges: dict[str, tuple[float, float]] = {}
     declarations = [x for x in (*model.parts, *model.bodies) if not isinstance(x, Input)]

@@ -37,7 +37,8 @@ class Rows(NamedTuple):
 class Collocation:
     """`places` has where in z each point's variables lie, the shared ones last.
 
-    `combination` gives the `rows` from the terms. `lower` and `upper` bound z.
+    Of those, the `tracked` ones stand for measures. `combination` gives the `rows` from the terms.
+    `lower` and `upper` bound z.
     """
 
     def __init__(
@@ -49,6 +50,7 @@ class Collocation:
         span, values = problem.span, problem.compiled.values
         self.shared_names = [*["the duration"] * span.is_free, *map(name_of, problem.unknown)]
         self.shared = count * width + np.arange(len(self.shared_names) + len(functions.tracked))
+        self.tracked = self.shared[len(self.shared_names) :]
         self.size = count * width + len(self.shared)
         own = np.arange(count * width).reshape(count, width)
         self.places = np.hstack([own, np.broadcast_to(self.shared, (count, len(self.shared)))])
@@ -104,6 +106,10 @@ class Collocation:
     def terms(self, z: Array) -> Array:
         return np.concatenate([z, *(x.values(z[x.places]).ravel() for x in self.blocks)])
 
+    def values(self, z: Array) -> Array:
+        """Return those of the rows."""
+        return np.asarray(self.combination @ self.terms(z))
+
     def derivatives(self, z: Array) -> Array:
         """Return those of the stencils' outputs, in the order of `derivative_places`."""
         return np.concatenate([x.jacobian(z[x.places]).ravel() for x in self.blocks])
@@ -127,8 +133,7 @@ class Collocation:
 
     def track(self, z: Array) -> None:
         """Give each tracked measure's variable its value, the inner ones first."""
-        first = len(self.shared_names)
-        for place, i in zip(self.shared[first:], self.functions.tracked, strict=True):
+        for place, i in zip(self.tracked, self.functions.tracked, strict=True):
             terms, factors = self._measure(i)
             z[place] = self.terms(z)[terms] @ factors
 
@@ -151,23 +156,22 @@ class Collocation:
         return self._outputs(0, "integrands")[:, k], weights / (6 * self.intervals)
 
     def _add_whole(self) -> None:
-        functions, relations = self.functions, self.functions.relations
-        whole = [x for x, is_on in zip(relations, functions.on_path, strict=True) if not is_on]
-        own = zip(self._outputs(2, "values")[0], functions.slopes(self._values), strict=True)
-        for relation, (term, slopes) in zip([None, *whole], own, strict=True):
-            used = {i: slope for i, slope in enumerate(slopes) if slope}
+        functions = self.functions
+        own = zip(self._outputs(2, "values")[0], functions.factors(self._values), strict=True)
+        for relation, (term, factors) in zip([None, *functions.whole_relations], own, strict=True):
+            used = {i: factor for i, factor in enumerate(factors) if factor}
             title, _, is_equation = relation or ("The cost", None, False)
             self._add_sum(title, term, used, is_equation, relation is not None)
-        for place, i in zip(self.shared[len(self.shared_names) :], functions.tracked, strict=True):
+        for place, i in zip(self.tracked, functions.tracked, strict=True):
             self._add_sum(f"The value of {functions.measures[i]}"[:90], place, {i: -1}, True, True)
 
     def _add_sum(
         self, title: str, term: int, measures: dict[int, float], is_equation: bool, is_row: bool
     ) -> None:
         self._entries.append(([self._count], [term], [1.0]))
-        for i, slope in measures.items():
-            terms, factors = self._measure(i)
-            self._entries.append((np.full(len(terms), self._count), terms, slope * factors))
+        for i, factor in measures.items():
+            terms, weights = self._measure(i)
+            self._entries.append((np.full(len(terms), self._count), terms, factor * weights))
         at_end = is_row and not any(
             isinstance(self.functions.measures[i], Integral) for i in measures
         )
@@ -190,8 +194,8 @@ class Collocation:
         self._add(titles, every, [(self._outputs(0, "balance"), 1)])
         for group, titles in (("gaps", functions.gap_titles), ("speeds", functions.titles)):
             self._add(titles, nodes, [(self._outputs(0, group)[::2], 1)], may_be_held=True)
-        path = (x for x, is_on in zip(functions.relations, functions.on_path, strict=True) if is_on)
-        for relation, terms in zip(path, self._outputs(0, "path").T, strict=True):
+        path = self._outputs(0, "path").T
+        for relation, terms in zip(functions.path_relations, path, strict=True):
             # The controls are straight between nodes, so an equation leaves a midpoint no freedom.
             points = nodes if relation.is_equation else every
             terms = [(terms[points, None], 1)]

@@ -13,17 +13,20 @@ import sympy as sp
 from eomgen import measure
 from eomgen.analysis.optimize.given_inputs import GivenInputs
 from eomgen.analysis.optimize.problem import Problem, Relation
-from eomgen.equations.equations import derive
+from eomgen.codegen.program import Output, Program
+from eomgen.codegen.programs import program
+from eomgen.dynamics.derivation import Derivation
+from eomgen.dynamics.derivatives import lower_solved
 from eomgen.errors import EomgenError
 from eomgen.model.bodies import ground
 from eomgen.model.contact import Contact
 from eomgen.model.loads import Actuator
+from eomgen.model.quantities import flatten
 from eomgen.model.symbols import name_of, t
 from eomgen.model.whole_motion import Final, Initial
 from eomgen.numerics.arrays import Array
 from eomgen.runtime.assembly import Assembly
-from eomgen.runtime.compiled import CompiledModel
-from eomgen.runtime.dynamics import Dynamics, compile
+from eomgen.runtime.inputs import Inputs
 
 CONSERVED = "The conservation of momentum"  # The title of such rows. The solver never sees them.
 SAMPLES = 12
@@ -62,22 +65,21 @@ def _is_driven(problem: Problem) -> bool:
 
 def _laws(problem: Problem, given: GivenInputs) -> Iterator[sp.Expr]:
     """Yield one for each component of momentum whose rate is a constant, such as the weight."""
-    momenta = sp.Matrix([*measure.angular_momentum(), *measure.linear_momentum()])
-    rates, noise, slopes = _sampled(problem, given, momenta)
+    rates, noise, weights = _sampled(problem, given)
     duration, centre = Final(t) - Initial(t), measure.center_of_mass()
-    for i, h in enumerate(momenta):
-        kin = slice(0, 3) if i < 3 else slice(3, 6)
+    for i, h in enumerate(_momenta()):
+        kind = slice(0, 3) if i < 3 else slice(3, 6)
         rate = rates[noise[:, i].argmin(), i]
-        is_constant = (np.abs(rates[:, i] - rate) <= noise[:, kin].max(axis=1)).all()
-        if is_constant and slopes[i] > ROUNDING * slopes[kin].max():
-            rate = 0 if abs(rate) <= noise[:, kin].max(axis=1).min() else float(f"{rate:.12g}")
+        is_constant = (np.abs(rates[:, i] - rate) <= noise[:, kind].max(axis=1)).all()
+        if is_constant and weights[i] > ROUNDING * weights[kind].max():
+            rate = 0 if abs(rate) <= noise[:, kind].max(axis=1).min() else float(f"{rate:.12g}")
             yield Final(h) - Initial(h) - rate * duration
             if i >= 3 and not problem.compiled.layout.changing:  # The centre's acceleration too.
                 x, speed = centre[i - 3], centre[i - 3].diff(t)
                 yield Final(x) - Initial(x) - duration * (Initial(speed) + Final(speed)) / 2
 
 
-def _sampled(problem: Problem, given: GivenInputs, momenta: sp.Matrix) -> tuple[Array, ...]:
+def _sampled(problem: Problem, given: GivenInputs) -> tuple[Array, ...]:
     """Return the rates at random states, their rounding, and how much the speeds count in each."""
     compiled, span, random = problem.compiled, problem.span, np.random.default_rng(0)
     space, duration = compiled.space, span.shortest or min(span.longest, 1)
@@ -88,31 +90,36 @@ def _sampled(problem: Problem, given: GivenInputs, momenta: sp.Matrix) -> tuple[
     steps = compiled.scales * random.uniform(-1, 1, y.shape)
     steps[:, space.speeds] /= duration
     y += steps
-    for p in space.quaternions:
-        y[:, p.parts] /= np.linalg.norm(y[:, p.parts], axis=1, keepdims=True)
+    space.complete(y, np.zeros(len(space), bool))
     if compiled.layout.constraint_parts:
         for time, state in zip(times, y, strict=True):
             Assembly(compiled, time).solve_nearby(state, np.zeros(len(space), bool))
-    own = set(map(name_of, problem.unknown)).intersection(compiled.parameter_names)
-    shifts = 1 + random.uniform(size=SAMPLES) / 10
-    changed = compiled.with_values({x: (compiled.values[x] or 1) * shifts for x in own})
+    changed = problem.varied(random.uniform(size=SAMPLES) / 10)
     # In any units, the controls count at the largest size, and swamp nothing at the least.
     sizes = np.append(0, np.logspace(-6, 12, SAMPLES - 1))
-    inputs = {x: sizes * random.uniform(0.5, 1, SAMPLES) for x in problem.controls}
-    terms = {"A": measure.centroidal_map(), "drift": measure.drift(momenta)}
-    terms["udot"] = [u.diff(t) for u in compiled.layout.u]
-    found = _without_stops(changed).function(terms)(times, y, given.with_controls(inputs))
+    controls = {x: sizes * random.uniform(0.5, 1, SAMPLES) for x in problem.controls}
+    inputs = Inputs(changed, given.with_controls(controls))(times, y)
+    stops = np.zeros(len(compiled.layout.forces))  # A rigid limit is a bound, and bears no load.
+    found = changed.routine(_terms, backend=compiled.aside).outputs(times, y, inputs, stops)
     parts = np.dstack([found["A"] * found["udot"][:, None], found["drift"]])
-    slopes = np.abs(found["A"] * steps[:, None, space.speeds]).max(axis=(0, 2))
-    return parts.sum(axis=2), ROUNDING * np.abs(parts).max(axis=2), slopes
+    weights = np.abs(found["A"] * steps[:, None, space.speeds]).max(axis=(0, 2))
+    return parts.sum(axis=2), ROUNDING * np.abs(parts).max(axis=2), weights
 
 
-def _without_stops(compiled: CompiledModel) -> Dynamics:
-    """A rigid limit is a bound here, and bears no load."""
-    if not (stops := [x.name for x in compiled.layout.loads if x.forces]):
-        return Dynamics(compiled)
-    model = compiled.layout.model.copy()
-    model.remove(*stops)
-    equations = derive(model)
-    values = {name: compiled.values[name] for name in map(name_of, equations.parameters)}
-    return compile(equations, values, backend="numpy")
+def _terms(d: Derivation) -> Program:
+    """The momenta change at the rate A u' + drift."""
+    terms = {
+        "A": measure.centroidal_map(),
+        "drift": measure.drift(sp.Matrix(_momenta())),
+        "udot": [u.diff(t) for u in d.layout.u],
+    }
+    outputs = {}
+    for name, term in terms.items():
+        entries, shape = flatten(term, len(d.layout.u))
+        values = d.substitute_accelerations(lower_solved(d, entries, "A momentum"))
+        outputs[name] = Output(values, shape)
+    return program(d, "momenta", "t y inputs forces", outputs)
+
+
+def _momenta() -> list[sp.Expr]:
+    return [*measure.angular_momentum(), *measure.linear_momentum()]

@@ -5,13 +5,12 @@ nothing is solved for. So each function is about as long as inverse dynamics.
 """
 
 from collections.abc import Iterator, Sequence
-from itertools import accumulate, pairwise, starmap
 
 import sympy as sp
 
 from eomgen.analysis.optimize.given_inputs import GivenInputs
 from eomgen.analysis.optimize.problem import Problem, Relation, shortened
-from eomgen.analysis.optimize.stencil import Stencil
+from eomgen.analysis.optimize.stencil import Stencil, spans_of
 from eomgen.dynamics.derivation import Derivation
 from eomgen.errors import ArgumentError, ModelError
 from eomgen.graph.derivatives import gradient, pull_back
@@ -30,7 +29,9 @@ def functions_of(problem: Problem, given: GivenInputs, rows: Sequence[int]) -> "
     """Build them, unless an earlier problem on this model differed only in its numbers."""
     stated = problem.cost, *problem.relations
     chosen = *problem.unknown, *problem.followers.items(), *problem.controls, *rows
-    key = "optimize", stated, chosen, given.key, problem.span.is_free
+    values = problem.compiled.values  # Those that are no parameters are built in as numbers.
+    fixed = [(x, float(values[x])) for x in values if x not in problem.compiled.parameter_names]
+    key = "optimize", stated, chosen, given.key, problem.span.is_free, *fixed
 
     def build() -> Functions:
         with without_collection():
@@ -46,7 +47,8 @@ class Functions:
     `local` has the spans of a point's own variables. The shared ones follow them: a free duration,
     the unknown parameters, and each of the `tracked` measures, which are those that do not enter
     linearly. The constants are the point's fraction of the duration, the start, a fixed duration,
-    and the inputs' given numbers.
+    and the inputs' given numbers. The `path_relations` hold at every time, and the
+    `whole_relations` once.
     """
 
     def __init__(self, problem: Problem, given: GivenInputs, rows: Sequence[int]) -> None:
@@ -58,16 +60,17 @@ class Functions:
         _ = d.constraints  # Which declares the multipliers.
         v.declare([x for x in problem.unknown if x not in v.of], Role.PARAMETER)
         self._declare(problem.cost, problem.relations)
-        self.relations = [*self._end_rates(problem.relations), *problem.relations]
-        self.measures = self._declare(problem.cost, self.relations)
+        stated = [*self._end_rates(problem.relations), *problem.relations]
+        self.measures = self._declare(problem.cost, stated)
         self._nodes = [v.of[x] for x in self.measures]
 
         cost = self._lowered(problem.cost, "The cost")
         self._check_cost(problem, cost)
-        relations = [self._lowered(x.expression, x.title) for x in self.relations]
-        self.on_path = [bool(v.roles([x]) & ~Role.PARAMETER) for x in relations]
-        path = [x for x, is_on in zip(relations, self.on_path, strict=True) if is_on]
-        whole = [cost, *(x for x, is_on in zip(relations, self.on_path, strict=True) if not is_on)]
+        lowered = {x: self._lowered(x.expression, x.title) for x in stated}
+        self.path_relations = [x for x in stated if v.roles([lowered[x]]) & ~Role.PARAMETER]
+        self.whole_relations = [x for x in stated if x not in self.path_relations]
+        path = [lowered[x] for x in self.path_relations]
+        whole = [cost, *(lowered[x] for x in self.whole_relations)]
         inner = [self._lowered(x.expression, shortened(f"In {x}")) for x in self.measures]
 
         # Put the problem's own variables in the places of the model's.
@@ -87,21 +90,22 @@ class Functions:
         # A measure that enters linearly needs no variable of its own, nor a constraint to fix it.
         self._parameters = [x for x in v.parameters if x not in unknown]
         self.parameter_names = [name_of(x.data) for x in self._parameters]
-        slopes = [gradient(x, self._nodes) for x in whole]
+        gradients = [gradient(x, self._nodes) for x in whole]
         nested, allowed = variables([*path, *inner]), {*self._parameters}
         self.tracked = [
             i
             for i, node in enumerate(self._nodes)
-            if node in nested or not variables(row[i] for row in slopes) <= allowed
+            if node in nested or not variables(row[i] for row in gradients) <= allowed
         ]
-        self._slopes = [[x * (i not in self.tracked) for i, x in enumerate(row)] for row in slopes]
+        self._factors = [
+            [x * (i not in self.tracked) for i, x in enumerate(row)] for row in gradients
+        ]
         direct = {x: 0 for i, x in enumerate(self._nodes) if i not in self.tracked}
 
         rates, outputs, slack = self._dynamics(rows)
         groups = {"y": v.y, "controls": controls, "udot": v.udot, "multipliers": multipliers}
         groups["slack"] = slack
-        ends = accumulate(map(len, groups.values()), initial=0)
-        self.local = dict(zip(groups, starmap(slice, pairwise(ends)), strict=True))
+        self.local = spans_of(groups)
         is_free = problem.span.is_free
         shared = [*[duration] * is_free, *unknown, *(self._nodes[i] for i in self.tracked)]
         constants = [fraction, start, graph.variable() if is_free else duration, *numbers]
@@ -126,10 +130,10 @@ class Functions:
             f"The quaternion of {p.joint.title}" for p in d.layout.space.quaternions
         ]
 
-    def slopes(self, values: dict[str, float]) -> list[list[float]]:
+    def factors(self, values: dict[str, float]) -> list[list[float]]:
         """Return the factor on each measure that is not tracked, in the cost and each relation."""
         at = Evaluation({x: values[name_of(x.data)] for x in self._parameters})
-        return [at.each(row) for row in self._slopes]
+        return [at.each(row) for row in self._factors]
 
     def _declare(self, cost: sp.Expr, relations: list[Relation]) -> list[WholeMotion]:
         """Give each measure of the whole motion a variable. Return all but the two times."""
@@ -195,12 +199,12 @@ class Functions:
         gaps = [c.gaps[i] for i in rows if _is_holonomic(d, i)]
         gaps += [square - 1 for square in d.layout.space.squared_norms(v.q)]
         slack = d.graph.variables(len(gaps) + len(speeds))
-        strays = [
+        corrections = [
             *pull_back(zip(slack, gaps, strict=False), v.q),
             *pull_back(zip(slack[len(gaps) :], speeds, strict=True), v.u),
             *[0] * len(v.z),
         ]
-        rates = [a + b for a, b in zip(d.state_rates, strays, strict=True)]
+        rates = [a + b for a, b in zip(d.state_rates, corrections, strict=True)]
         balance = [*d.unbalanced, *d.motion.rate.each(speeds)]
         return rates, {"balance": balance, "gaps": gaps, "speeds": speeds}, slack
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from eomgen.analysis.optimize.problem import Span
 from eomgen.dynamics.derivation import Derivation
-from eomgen.errors import ArgumentError, listed, warn
+from eomgen.errors import ArgumentError, listed
 from eomgen.graph.nodes import Node, Scalar
 from eomgen.graph.tabulation import polyline
 from eomgen.model.symbols import name_of
@@ -17,6 +17,7 @@ from eomgen.runtime.compiled import CompiledModel
 from eomgen.runtime.inputs import Inputs, InputsLike, over_time
 
 SAMPLES = 4  # Of a Python function, in each interval.
+SHORTEST = 1e-4  # Of the longest duration. A motion that is shorter has fewer samples.
 
 
 class GivenInputs:
@@ -36,21 +37,13 @@ class GivenInputs:
         self.controls = names[:] if given is None else [x for x in names if x not in taken]
         self.constants, self.laws = laws.constant, {names[i]: x for i, x in laws.feedback.items()}
         tables = dict(laws.tables)
-        for i, (times, _) in tables.items():
-            end = span.start + span.shortest
-            if max(times[0] - span.start, end - times[-1]) > 1e-9 * span.shortest:
-                warn(
-                    f"The table of the input {names[i]!r} covers only t = {times[0]:g} to "
-                    f"{times[-1]:g}, so its end values are held. Extend it to say so."
-                )
         self._sampled = [i for i in range(len(names)) if {i, None} & laws.functions.keys()]
         if self._sampled:
             if span.longest == np.inf:
                 raise ArgumentError("An input is a function, so `t_span` needs a latest end.")
-            steps = SAMPLES * count * (25 if span.is_free else 1)
-            times = span.start + np.linspace(0, span.longest, steps + 1)
+            times = _sample_times(span, SAMPLES * count)
             y = compiled.space.neutral()
-            self.check_open_loop(times[:: count // 2 + 1], y + np.cos(np.arange(len(y))))
+            self._check_open_loop(times[:: count // 2 + 1], y + np.cos(np.arange(len(y))))
             values = self._called(times, y)
             tables |= {i: (times, values[:, i]) for i in self._sampled}
         self._tables = {i: polyline(names[i], *table) for i, table in tables.items()}
@@ -80,7 +73,12 @@ class GivenInputs:
             return dict(zip(names, each, strict=True)) | {**controls}
         return self.given
 
-    def check_open_loop(self, t: Array, y: Array) -> None:
+    def check_along(self, t: Array, y: Array) -> None:
+        """Check the laws on the motion that was found, whose end may have been free."""
+        self._laws.check_tables(t[0], t[-1])
+        self._check_open_loop(t, y)
+
+    def _check_open_loop(self, t: Array, y: Array) -> None:
         if self._sampled:
             here, there = (self._called(t, x) for x in (y, self._laws.compiled.space.neutral()))
             if moved := [i for i in self._sampled if (here[:, i] != there[:, i]).any()]:
@@ -92,3 +90,15 @@ class GivenInputs:
 
     def _called(self, t: Array, y: Array) -> Array:
         return self._laws.without_feedback().controlled(t, y)
+
+
+def _sample_times(span: Span, steps: int) -> Array:
+    """Return times that cut the motion into so many steps, or into more whatever its free end."""
+    if not span.is_free:
+        return span.start + np.linspace(0, span.longest, steps + 1)
+    times, last = np.zeros(0), span.longest
+    while last > max(span.shortest, SHORTEST * span.longest):
+        # Far finer, since a free end slides the mesh across the corners between samples.
+        times = np.append(np.linspace(0, last, 25 * steps + 1), times[times > 1.0001 * last])
+        last /= 5
+    return span.start + times

@@ -79,11 +79,9 @@ def typical(bounds: Interval) -> float:
     lower, upper = bounds
     if math.isfinite(upper - lower):
         return math.sqrt(lower * upper) if lower > 0 else (lower + upper) / 2
-    return (
-        min(max(1, lower + abs(lower)), upper - abs(upper))
-        if upper < math.inf
-        else max(1, 2 * lower)
-    )
+    if upper < math.inf:  # And there is no lower bound.
+        return min(1, upper - abs(upper))
+    return max(1, 2 * lower)
 
 
 def first_guess(mesh: Collocation, named: Mapping[str, float | Table]) -> Array:

@@ -22,7 +22,10 @@ from eomgen.analysis.optimize.nonlinear_program import NonlinearProgram
 from eomgen.errors import BackendError
 from eomgen.numerics.arrays import Array
 
-SOLVED, NEARLY_SOLVED, INFEASIBLE = 0, 1, 2
+# Ipopt's statuses.
+SOLVED, NEARLY_SOLVED, INFEASIBLE, STEP_TOO_SMALL, DIVERGING, STOPPED = range(6)
+ITERATION_LIMIT, RESTORATION_FAILED, OVERDETERMINED, INVALID_NUMBER = -1, -2, -10, -13
+
 HOPELESS = 1e11  # A regularisation of the scaled Hessian from which it does not come back.
 _INT, _REAL, _BOOL, _AT = ctypes.c_int, ctypes.c_double, ctypes.c_bool, ctypes.c_void_p
 _COST = ctypes.CFUNCTYPE(_BOOL, _INT, _AT, _BOOL, _AT, _AT)
@@ -220,9 +223,8 @@ class _Calls:
 
     def jacobian(self, n: int, x: int, is_new: bool, _: int, count: int, *out: int) -> bool:
         if out[2]:
-            return _written(
-                out[2], self._once(self._program.jacobian, n, x, is_new)[self.of_cost :]
-            )
+            entries = self._once(self._program.jacobian, n, x, is_new)
+            return _written(out[2], entries[self.of_cost :])
         rows, columns = (y[self.of_cost :] for y in self._program.jacobian_at)
         _view(out[0], count, np.intc)[:], _view(out[1], count, np.intc)[:] = rows - 1, columns
         return True

@@ -1,6 +1,5 @@
 """How far a collocated motion is from obeying its problem between the points."""
 
-from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -63,10 +62,7 @@ def mesh_error(mesh: Collocation, z: Array, sizes: Array) -> MeshError:
     names = [
         *map(repr, mesh.problem.compiled.state_names),
         *(x for x in functions.measures if isinstance(x, Integral)),
-        *(
-            x.title[0].lower() + x.title[1:]
-            for x in compress(functions.relations, functions.on_path)
-        ),
+        *(x.title[0].lower() + x.title[1:] for x in functions.path_relations),
     ]
     errors = np.nan_to_num(errors, nan=np.inf, posinf=np.inf)
     point, i = np.unravel_index(errors.argmax(), errors.shape)
@@ -113,9 +109,9 @@ def _of_integrals(mesh: Collocation, values: Array, between: Array, beside: Arra
 
 
 def _of_relations(mesh: Collocation, between: Array, effects: Array) -> Array:
-    """Return by how much each is missed. `effects` are each variable's range times its slope."""
+    """Return by how much each is missed. `effects` are derivatives times the variables' ranges."""
     span, functions = mesh.point.stencil.spans["path"], mesh.functions
-    is_equation = [x.is_equation for x in compress(functions.relations, functions.on_path)]
+    is_equation = [x.is_equation for x in functions.path_relations]
     missed = np.where(is_equation, np.abs(between[:, span]), np.maximum(between[:, span], 0))
     sizes = effects[span].max(axis=1, initial=0)
     return np.asarray(missed / np.where(sizes > 0, sizes, 1))

@@ -34,8 +34,10 @@ class NonlinearProgram:
         sides = [(controls[1::2], ends) for ends in (controls[:-1:2], controls[2::2])]
         rows = np.concatenate([free, *(middle[is_free[ends]] for middle, ends in sides)])
         sources = np.concatenate([free, *(ends[is_free[ends]] for _, ends in sides)])
-        shares = sizes[sources] * np.where(rows == sources, 1, 0.5)
-        self.expansion = sparse.csr_array((shares, (rows, number[sources])), (mesh.size, len(free)))
+        factors = sizes[sources] * np.where(rows == sources, 1, 0.5)
+        self.expansion = sparse.csr_array(
+            (factors, (rows, number[sources])), (mesh.size, len(free))
+        )
         self.lower, self.upper = self.reduced(lower), self.reduced(upper)
 
         self.rows = kept = np.delete(np.arange(len(units)), implied)

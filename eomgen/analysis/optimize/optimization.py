@@ -15,16 +15,17 @@ from eomgen.analysis.optimize.guess import first_guess, named_guess, typical
 from eomgen.analysis.optimize.mesh_error import balanced
 from eomgen.analysis.optimize.optimum import Optimum
 from eomgen.analysis.optimize.problem import (
+    FREE,
     Problem,
     checked_cost,
     checked_span,
+    independent_constraints,
     refuse_unsuited,
     relations_of,
     unknown_symbols,
 )
 from eomgen.analysis.optimize.search import search
 from eomgen.analysis.optimize.verdict import judged
-from eomgen.dynamics.constraints.independence import independent_rows
 from eomgen.equations.equations import Equations, derived_model
 from eomgen.equations.stages import as_equations
 from eomgen.errors import ArgumentError, LimitError
@@ -144,9 +145,9 @@ def optimize(
     problem.bound(bounds)
     add_conservation(problem, given)
 
-    functions = functions_of(problem, given, _independent_rows(compiled))
+    functions = functions_of(problem, given, independent_constraints(compiled))
     mesh = Collocation(problem, functions, intervals, given.constants)
-    usual = {name: typical(problem.bounds.get(name, (-np.inf, np.inf))) for name in placeholders}
+    usual = {name: typical(problem.bounds.get(name, FREE)) for name in placeholders}
     with np.errstate(all="ignore"):
         z = first_guess(mesh, usual | named_guess(guess, problem))
         if isinstance(guess, Trajectory):
@@ -163,10 +164,3 @@ def _compiled(dyn: Any, unknown: list[str]) -> tuple[CompiledModel, list[str]]:
     own = set(map(name_of, layout.parameters)) - nominal_values(layout.model).keys()
     missing = [name for name in unknown if name in own]
     return as_compiled(compile(equations, dict.fromkeys(missing, 1))), missing
-
-
-def _independent_rows(compiled: CompiledModel) -> list[int]:
-    if not compiled.layout.constraint_parts:
-        return []
-    values = {name: float(x) for name, x in compiled.values.items()}
-    return independent_rows(compiled.derived.shared.constraints, values)

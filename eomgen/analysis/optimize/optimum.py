@@ -40,7 +40,7 @@ class Optimum(Trajectory):
         shared = dict(zip(mesh.shared_names, z[mesh.shared].tolist(), strict=False))
         self.parameters = {name: shared[name] for name in map(name_of, problem.unknown)}
         mesh.track(z := z.copy())
-        self.cost = float((mesh.combination[[0]] @ mesh.terms(z))[0])
+        self.cost = float(mesh.values(z)[0])
         self.iterations, self.error = iterations, error
         tables = zip(problem.controls, z[mesh.columns("controls")[::2]].T, strict=True)
         controls = {name: (t[::2], x) for name, x in tables}
@@ -63,13 +63,11 @@ class Optimum(Trajectory):
                     f"keep each unknown in its range.\n{error}"
                 ) from None
         y = z[mesh.columns("y")]
-        for p in compiled.space.quaternions:
-            y[:, p.parts] /= np.linalg.norm(y[:, p.parts], axis=1, keepdims=True)
+        compiled.space.complete(y, np.zeros(y.shape[1], bool))
         states = np.hstack([y, np.zeros((len(t), len(compiled.layout.forces)))])
         runs = Runs(t, states, None, [[]], [None])
         super().__init__(Dynamics(compiled), Inputs(compiled, self.controls), runs, {})
 
     def __repr__(self) -> str:
-        return (
-            f"<Optimum{super().__repr__().removeprefix('<Trajectory')[:-1]}, cost {self.cost:.6g}>"
-        )
+        summary = super().__repr__().removeprefix("<Trajectory").removesuffix(">")
+        return f"<Optimum{summary}, cost {self.cost:.6g}>"

@@ -9,9 +9,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import sympy as sp
+from scipy.linalg import block_diag
 
-from eomgen.analysis.optimize.clamps import felt_ranges
-from eomgen.errors import ArgumentError, ModelError, did_you_mean, listed
+from eomgen.analysis.optimize.clamps import clamp_ranges
+from eomgen.dynamics.constraints.independence import independent_rows
+from eomgen.errors import ArgumentError, ModelError, SolverError, did_you_mean, listed
 from eomgen.model import coercion
 from eomgen.model.contact import Limit
 from eomgen.model.muscles import Muscle
@@ -19,10 +21,13 @@ from eomgen.model.symbols import name_of, t
 from eomgen.model.values import checked_by_name, followed
 from eomgen.model.whole_motion import Final, Initial, WholeMotion
 from eomgen.numerics.arguments import number, whole_or_named
-from eomgen.runtime.assembly import assembled
+from eomgen.numerics.arrays import Array, Mask
+from eomgen.numerics.pivoting import RANK
+from eomgen.runtime.assembly import Assembly, assembled
 from eomgen.runtime.compiled import CompiledModel
 from eomgen.runtime.dynamics import whole_state
 from eomgen.runtime.parameters import evaluated
+from eomgen.runtime.reactions import constraint_rows
 from eomgen.runtime.start import with_quaternions
 
 Interval = tuple[float, float]
@@ -76,14 +81,54 @@ class Problem:
                 moving.add(name)
         return found
 
+    def varied(self, fractions: Array) -> CompiledModel:
+        """Return the model with its unknown parameters changed by each of these fractions."""
+        compiled = self.compiled
+        own = [x for x in map(name_of, self.unknown) if x in compiled.parameter_names]
+        changes = {x: (compiled.values[x] or 1) * fractions / (k + 1) for k, x in enumerate(own)}
+        return compiled.with_values({x: compiled.values[x] + changes[x] for x in own})
+
     def hold(self, start: Any, end: Any) -> None:
-        if start is None:
-            y = assembled(self.compiled, {}, {"t": self.span.start}, None)
-            initial = self.compiled.layout.model.initial.items()
-            start = dict(zip(self.compiled.state_names, y, strict=True))
-            start |= {name_of(key): x for key, x in initial if self._is_unknown(x)}
-        self._hold(start, "start", self.held[0], Initial)
+        self._hold(self._own_start() if start is None else start, "start", self.held[0], Initial)
         self._hold({} if end is None else end, "end", self.held[1], Final)
+
+    def _own_start(self) -> dict[str, Any]:
+        """Return the model's start, less the entries that constraints make follow an unknown."""
+        compiled, layout, space = self.compiled, self.compiled.layout, self.compiled.space
+        y = assembled(compiled, {}, {"t": self.span.start}, None)
+        start = dict(zip(space.names, y, strict=True))
+        if not self.unknown:
+            return start
+        written = {name_of(k): x for k, x in layout.model.initial.items() if self._is_unknown(x)}
+        try:
+            other = self.varied(np.array(1e-3))
+            moved = assembled(other, {}, {"t": self.span.start}, None)
+        except (ModelError, SolverError):  # The model holds those unknowns where they are.
+            return start | written
+        least = 1e-9 * compiled.units + 1e-12 * abs(y)
+        for name, value, tolerance in zip(space.names, moved, least, strict=True):
+            wanted = evaluated(written.get(name, start[name]), other.values, repr(name))
+            if abs(value - wanted) > tolerance:
+                del start[name]
+                written.pop(name, None)
+
+        following = np.isin(space.names, list(start), invert=True)
+        if following.any() and not self._are_fixed_by_constraints(y, following):
+            raise ArgumentError(
+                f"In the model's start, {listed(np.compress(following, space.names))} change with "
+                "the unknown parameters. Give a `start` that holds only what is to stay."
+            )
+        return start | written
+
+    def _are_fixed_by_constraints(self, y: Array, entries: Mask) -> bool:
+        compiled, space, time = self.compiled, self.compiled.space, self.span.start
+        if not compiled.layout.constraint_parts:
+            return False
+        q, u, z = space.split(y)
+        by_q = Assembly(compiled, time).positions(y)[1]
+        by_u = constraint_rows(compiled, q, u, time, z).A
+        J = np.pad(block_diag(by_q, by_u), [(0, 0), (0, len(z))]) * compiled.scales
+        return bool(np.linalg.matrix_rank(J[:, entries], rtol=RANK) == entries.sum())
 
     def _is_unknown(self, value: Any) -> bool:
         return bool({*map(name_of, self.unknown), *self.followers}.intersection(followed(value)))
@@ -128,9 +173,8 @@ class Problem:
         own = [*self.compiled.state_names, *self.controls, *map(name_of, self.unknown)]
         others = {name_of(x): x for x in (*layout.joint_of, *layout.inputs, *layout.parameters)}
         kind = "state entry, input or unknown parameter"
-        for name, pair in checked_by_name(
-            {} if given is None else given, [*own, *others], kind
-        ).items():
+        named = checked_by_name({} if given is None else given, [*own, *others], kind)
+        for name, pair in named.items():
             lower, upper = _interval(pair, f"The bounds of {name!r}", self._bound_value)
             if name in own:
                 self._narrow(name, lower, upper, "`bounds`")
@@ -147,9 +191,9 @@ class Problem:
             self._limit(limit)
         for muscle in layout.model.parts_of(Muscle):
             self._muscle(muscle)
-        for name, felt in felt_ranges(layout.model).items():
-            if name in self.controls and felt != FREE:
-                self.bounds.setdefault(name, felt)
+        for name, clamp in clamp_ranges(layout.model).items():
+            if name in self.controls and clamp != FREE:
+                self.bounds.setdefault(name, clamp)
         for held, what in zip(self.held, ("start", "end"), strict=True):
             for name, value in held.items():
                 lower, upper = self.bounds.get(name, FREE)
@@ -182,7 +226,9 @@ class Problem:
     def _muscle(self, muscle: Muscle) -> None:
         """Past these it is clipped, and nothing would tell the solver which way to go."""
         least = muscle.min_activation
-        least = 0 if self._is_unknown(least) else evaluated(least, self.compiled.values, "It")
+        least = (
+            0 if self._is_unknown(least) else evaluated(least, self.compiled.values, muscle.title)
+        )
         if name_of(muscle.command) in self.controls:
             self._narrow(name_of(muscle.command), float(least), 1, muscle.title)
         if muscle.activation is None:
@@ -281,6 +327,14 @@ def unknown_symbols(names: list[str], own: list[sp.Symbol], stated: sp.Tuple) ->
                 f"constraints or the inputs.{did_you_mean(name, known)}"
             )
     return [known[name] for name in dict.fromkeys(names)]
+
+
+def independent_constraints(compiled: CompiledModel) -> list[int]:
+    """Return the rows of the model's constraints that imply the others."""
+    if not compiled.layout.constraint_parts:
+        return []
+    values = {name: float(x) for name, x in compiled.values.items()}
+    return independent_rows(compiled.derived.shared.constraints, values)
 
 
 def refuse_unsuited(compiled: CompiledModel, controls: list[str]) -> None:

@@ -12,6 +12,7 @@ from eomgen.analysis.optimize.conservation import CONSERVED
 from eomgen.analysis.optimize.scaling import nudged
 from eomgen.numerics.arrays import Array, Indices, Mask
 from eomgen.numerics.gauss_newton import gauss_newton
+from eomgen.numerics.gram_schmidt import independent
 
 RANK = 1e-7
 CONSISTENT = 1e-4
@@ -30,7 +31,7 @@ def implied_rows(mesh: Collocation, z: Array, sizes: Array, units: Array) -> Ind
         z[columns] = x * sizes[columns]
         own = rows[which]
         J = mesh.jacobian(z)[own][:, columns].toarray() * sizes[columns]
-        return mesh.combination[own] @ mesh.terms(z) / units[own], J / units[own, None]
+        return mesh.values(z)[own] / units[own], J / units[own, None]
 
     # One condition may imply another only where both hold.
     x = z[columns] / sizes[columns]
@@ -43,12 +44,6 @@ def implied_rows(mesh: Collocation, z: Array, sizes: Array, units: Array) -> Ind
         x = gauss_newton(evaluate, x, np.zeros(len(x), bool), rcond=RANK, steps=12)
     J = evaluate(x, np.ones(len(rows), bool))[1]
     implied = is_law | (~is_equation & ~J.any(axis=1))
-    basis = np.zeros((0, len(columns)))
-    for k in np.flatnonzero(is_equation & np.isfinite(J).all(axis=1))[::-1]:  # The model's first.
-        rest = J[k] - (basis @ J[k]) @ basis
-        rest -= (basis @ rest) @ basis
-        if (length := np.linalg.norm(rest)) > RANK:
-            basis = np.vstack([basis, rest / length])
-        else:
-            implied[k] = True
+    order = np.flatnonzero(is_equation & np.isfinite(J).all(axis=1))[::-1]  # The model's first.
+    implied[order[np.isin(order, independent(J, order, RANK), invert=True)]] = True
     return np.compress(implied, rows)

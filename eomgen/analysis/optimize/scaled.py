@@ -68,14 +68,16 @@ class Scaled:
             found = better if better.status == ipopt.SOLVED else found
         z = np.clip(program.expanded(found.x), mesh.lower, mesh.upper)
         largest = np.abs(found.multipliers[0]).max(initial=0) if found.multipliers else 0
-        return Outcome(z, found.status, iterations, self, largest / max(self._slope(z), 1))
+        return Outcome(z, found.status, iterations, self, largest / max(self._gradient_norm(z), 1))
 
     def _cost_size(self, found: ipopt.Iterate) -> float:
         program = self._program
         z = program.expanded(found.x)
-        return float(min(abs(program.values(z)[0]), self._slope(z)) / len(self._mesh.places))
+        return float(
+            min(abs(program.values(z)[0]), self._gradient_norm(z)) / len(self._mesh.places)
+        )
 
-    def _slope(self, z: Array) -> float:
+    def _gradient_norm(self, z: Array) -> float:
         return float(np.abs(self._program.jacobian(z)[self._program.jacobian_at[0] == 0]).sum())
 
     def _solve(self, start: ipopt.Iterate, options: Mapping[str, Any]) -> ipopt.Iterate:
@@ -94,14 +96,14 @@ class Scaled:
     def excesses(self, z: Array) -> Array:
         """Return by how much each row is missed, as a fraction of its size."""
         mesh = self._mesh
-        values = np.nan_to_num(mesh.combination @ mesh.terms(z) / self._units, nan=np.inf)
+        values = np.nan_to_num(mesh.values(z) / self._units, nan=np.inf)
         values[0] = values[mesh.rows.title == CONSERVED] = 0
         return np.asarray(np.where(mesh.rows.is_equation, np.abs(values), np.maximum(values, 0)))
 
     def describe(self, row: int, z: Array) -> str:
         """Say which constraint a row is, by how much it is missed, and when."""
         mesh = self._mesh
-        value = (mesh.combination @ mesh.terms(z))[row]
+        value = mesh.values(z)[row]
         return f"{mesh.rows.title[row]} is missed by {abs(value):.3g}{self._when(row, z)}"
 
     def _when(self, row: int, z: Array) -> str:

@@ -13,11 +13,8 @@ from eomgen.numerics.arrays import Array
 
 
 def variable_sizes(mesh: Collocation, z: Array) -> Array:
-    space, local, spans = (
-        mesh.problem.compiled.space,
-        mesh.functions.local,
-        mesh.point.stencil.spans,
-    )
+    space, local = mesh.problem.compiled.space, mesh.functions.local
+    spans = mesh.point.stencil.spans
     x, duration, own = z[mesh.places], np.ptp(mesh.times(z)), space.first_order
     widths = (mesh.upper - mesh.lower)[mesh.places[1]]
     widths[widths == 0] = np.inf
@@ -56,7 +53,7 @@ def variable_sizes(mesh: Collocation, z: Array) -> Array:
             np.minimum(found, widths[local[group]]), guessed[local[group]]
         )
     every = _spread(mesh, sizes)
-    if len(tracked := mesh.shared[len(mesh.shared_names) :]):  # At the guess they may be nothing.
+    if len(tracked := mesh.tracked):  # At the guess they may be nothing.
         mesh.track(beside := nudged(mesh, z, every, 0.1))
         found = np.maximum(np.abs(z[tracked]), _finite(np.abs(beside[tracked])))
         every[tracked] = np.where(found > 0, found, 1)
@@ -116,13 +113,12 @@ def nudged(mesh: Collocation, z: Array, sizes: Array, fraction: float) -> Array:
     return np.asarray(np.clip(z + np.where(outside, -step, step), lower, upper))
 
 
-def bent(mesh: Collocation, z: Array, sizes: Array, fraction: float) -> Array:
+def perturbed(mesh: Collocation, z: Array, sizes: Array, fraction: float) -> Array:
     """Return a motion that is smoothly off z, and so has none of its symmetries."""
     waves = np.sin(np.pi * np.outer(mesh.fractions, [1, 2])) + np.array([0.3, 0])
     shifts = waves @ np.random.default_rng(0).uniform(-1, 1, (2, mesh.width))
-    step = np.append(shifts, np.zeros(len(mesh.shared))) * np.minimum(
-        sizes, mesh.upper - mesh.lower
-    )
+    step = np.append(shifts, np.zeros(len(mesh.shared)))
+    step *= np.minimum(sizes, mesh.upper - mesh.lower)
     return np.asarray(np.clip(z + fraction * step, mesh.lower, mesh.upper))
 
 

@@ -6,12 +6,13 @@ from typing import Any
 from eomgen.analysis.optimize import scaling
 from eomgen.analysis.optimize.collocation import Collocation
 from eomgen.analysis.optimize.guess import in_motion
+from eomgen.analysis.optimize.ipopt import DIVERGING
 from eomgen.analysis.optimize.scaled import Outcome, Scaled
 from eomgen.numerics.arrays import Array
 
 MAX_ITERATIONS = 3000
 DEGENERATE = 1e5
-RESCALINGS, DIVERGING = 3, 4  # The second is Ipopt's status for that.
+RESCALINGS = 3
 WIDE = 32  # Variables at a point, past which nested dissection orders the factors far better.
 _AMF, _METIS = 2, 5
 _USUAL: dict[str, Any] = {
@@ -82,12 +83,12 @@ def search(mesh: Collocation, guess: Array, tolerance: float, is_near: bool) -> 
 def _attempts(
     mesh: Collocation, guess: Array, is_near: bool
 ) -> Iterator[tuple[Scaled, Array, dict[str, Any]]]:
-    """A guess is bent a little, as a symmetric one may lead to a saddle, or have no way forward."""
+    """A guess is perturbed, as a symmetric one may lead to a saddle, or have no way forward."""
     scaled = Scaled(mesh, guess)
     if is_near:
         yield scaled, scaled.guess, _NEAR
     first, second = (_ON_BOUNDS, _FALLING) if scaled.is_on_bounds else (_OFF_BOUNDS, {})
-    yield scaled, scaling.bent(mesh, scaled.guess, scaled.sizes, 1e-3), first
+    yield scaled, scaling.perturbed(mesh, scaled.guess, scaled.sizes, 1e-3), first
     scaled = Scaled(mesh, in_motion(mesh, scaled.guess))
     for size, own in ((0.01, second), (-0.1, {"mu_max": 0.01})):
-        yield scaled, scaling.bent(mesh, scaled.guess, scaled.sizes, size), _AGAIN | own
+        yield scaled, scaling.perturbed(mesh, scaled.guess, scaled.sizes, size), _AGAIN | own

@@ -1,6 +1,6 @@
 """A function of a few variables with its exact sparse derivatives, to run at many points."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Sized
 from itertools import accumulate, pairwise, starmap
 
 import numpy as np
@@ -31,8 +31,7 @@ class Stencil:
         parameters: Sequence[Node],
         backend: Backend,
     ) -> None:
-        ends = accumulate(map(len, outputs.values()), initial=0)
-        self.spans = dict(zip(outputs, starmap(slice, pairwise(ends)), strict=True))
+        self.spans = spans_of(outputs)
         values = Rounding().each(value for group in outputs.values() for value in group)
         self.size, weights = len(values), graph.variables(len(values))
         first = Output.sparse(jacobian(values, x), len(x))
@@ -58,6 +57,12 @@ class Stencil:
 Loaded = tuple[Executable | None, Executable]  # What turns parameters into constants, and the rest.
 
 
+def spans_of(groups: Mapping[str, Sized]) -> dict[str, slice]:
+    """Return where each group lies, once they are laid end to end."""
+    ends = accumulate(map(len, groups.values()), initial=0)
+    return dict(zip(groups, starmap(slice, pairwise(ends)), strict=True))
+
+
 def _places(matrix: Output, columns: int) -> tuple[Indices, Indices]:
     rows, column = np.divmod(np.array(matrix.pattern, np.intp), max(columns, 1))
     return rows, column
@@ -69,12 +74,8 @@ class Block:
     def __init__(
         self, stencil: Stencil, places: Indices, constants: Array, parameters: Array, threads: int
     ) -> None:
-        self.stencil, self.places, self.constants, self._threads = (
-            stencil,
-            places,
-            constants,
-            threads,
-        )
+        self.stencil, self.places, self.constants = stencil, places, constants
+        self._threads = threads
         self._fixed = [f([parameters], (), 1) if f else np.zeros(0) for f, _ in stencil.programs]
         self._settled: dict[int, Array] = {}  # The results that no variable changes.
 

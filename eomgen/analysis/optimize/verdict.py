@@ -1,5 +1,6 @@
 """What a solver's outcome is worth: an optimum, one with a warning, or an error with its cure."""
 
+import numpy as np
 import sympy as sp
 
 from eomgen.analysis.optimize import ipopt
@@ -10,22 +11,25 @@ from eomgen.analysis.optimize.optimum import Optimum
 from eomgen.analysis.optimize.problem import shortened
 from eomgen.analysis.optimize.scaled import HELD, Outcome
 from eomgen.analysis.optimize.scaling import is_far_larger
-from eomgen.analysis.optimize.search import DIVERGING
-from eomgen.errors import SolverError, warn
+from eomgen.errors import ModelError, SolverError, warn
 from eomgen.graph.switches import switches
+from eomgen.runtime.dynamics import as_compiled
+from eomgen.runtime.inputs import Inputs
+from eomgen.simulation.corners import find_corners, has_impulses
+from eomgen.simulation.options import checked_options
+from eomgen.simulation.validity import check_margins
 
 LARGE_ERROR = 0.01
 
-_LIMIT, _OVERDETERMINED = -1, -10
 _REASONS = {
     ipopt.INFEASIBLE: "no motion near the guess meets the constraints",
-    3: "its steps became too small",
-    DIVERGING: "the motion grew without bound",
-    5: "the equations became singular",
-    _LIMIT: "that is its limit",
-    -2: "it could not come back to the constraints",
-    _OVERDETERMINED: "there are more equations than variables",
-    -13: "a derivative was NaN",
+    ipopt.STEP_TOO_SMALL: "its steps became too small",
+    ipopt.DIVERGING: "the motion grew without bound",
+    ipopt.STOPPED: "the equations became singular",
+    ipopt.ITERATION_LIMIT: "that is its limit",
+    ipopt.RESTORATION_FAILED: "it could not come back to the constraints",
+    ipopt.OVERDETERMINED: "there are more equations than variables",
+    ipopt.INVALID_NUMBER: "a derivative was NaN",
 }
 _CORNERS = sp.Abs, sp.Max, sp.Min, sp.sign, sp.Heaviside, sp.Piecewise
 _OUT_OF_REACH = (
@@ -38,6 +42,7 @@ def judged(found: Outcome, mesh: Collocation, given: GivenInputs, tolerance: flo
     z, status, iterations, scaled, _ = found
     error, excesses = mesh_error(mesh, z, scaled.sizes), scaled.excesses(z)
     best = Optimum(mesh, given, z, iterations, error.size)
+    _refuse_impulses(best)
     # What a conserved momentum implies is met only as well as the mesh conserves it.
     drift = 10 * min(error.size, LARGE_ERROR) if mesh.problem.conserves else 0
     is_feasible = excesses.max() <= max(HELD, 100 * tolerance, drift * found.is_solved)
@@ -55,7 +60,8 @@ def judged(found: Outcome, mesh: Collocation, given: GivenInputs, tolerance: flo
         )
         failure.iterate = best
         raise failure
-    given.check_open_loop(best.t, best.y)
+    given.check_along(best.t, best.y)
+    check_margins(as_compiled(best.dynamics), best.t, best.__getitem__)
     if status == ipopt.NEARLY_SOLVED:
         cure = "A corner in the model or the cost may be in the way: smooth it"
         warn(
@@ -71,13 +77,39 @@ def judged(found: Outcome, mesh: Collocation, given: GivenInputs, tolerance: flo
     return best
 
 
+def _refuse_impulses(best: Optimum) -> None:
+    """The mesh has no place for a jump in the state, such as `simulate` applies at a corner."""
+    compiled, span = as_compiled(best.dynamics), best.t[[0, -1]]
+    if not has_impulses(compiled):
+        return
+    step = {"dt": np.ptp(span), "atol": None}
+    options = checked_options(compiled, None, span, None, method=None, t_eval=None, **step)
+    (pairs,), impulse = find_corners(Inputs(compiled, None), options)
+    if impulse is None:
+        return
+    before, after = pairs[pairs[:, 1] < span[1] - options.blur].T
+    y = best.y[np.searchsorted(best.t, before)]
+    sizes = 1e-6 * (np.ptp(best.y, axis=0) + compiled.units)
+    # Those states are of other times, so even with no corner they would move onto the constraints.
+    changes = impulse(after, y, before) - impulse(before, y, before)
+    if (jumps := np.argwhere(abs(changes) > sizes)).size:
+        corner, entry = jumps[0]
+        raise ModelError(
+            f"A motion or a constraint has a corner at t = {after[corner]:.6g}, where "
+            f"{compiled.state_names[entry]!r} jumps, and optimize() needs a smooth model. Round "
+            "the corner off, or optimise each side of it."
+        )
+
+
 def _cure(found: Outcome, mesh: Collocation, is_feasible: bool) -> str:
     if mesh.problem.breaks_conservation:
         return "That end breaks the conservation of momentum: hold less of it, or add a force"
-    if found.status == _OVERDETERMINED:
+    if found.status == ipopt.OVERDETERMINED:
         return "Leave out the constraints that others imply, or give more `intervals`"
-    has_grown = found.status == _LIMIT and is_far_larger(mesh, found.z, found.scaled.sizes)
-    if has_grown or found.status == DIVERGING:
+    has_grown = found.status == ipopt.ITERATION_LIMIT and is_far_larger(
+        mesh, found.z, found.scaled.sizes
+    )
+    if has_grown or found.status == ipopt.DIVERGING:
         return "The cost may have no least value: bound the inputs, the unknowns and the end"
     if not is_feasible:
         loops = ". A loop cannot pass through a singular pose, such as a flat parallelogram"
