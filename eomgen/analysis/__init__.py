@@ -1,1 +1,1 @@
-"""Verification, linearisation, identification and uncertainty."""
+"""Verification, linearisation, identification, uncertainty, optimisation and reaching poses."""

@@ -89,11 +89,8 @@ def inverse_kinematics(
     start = starting_state(compiled, {}, {"t": t}, guess).y
     shapes = {"the guess": start.shape[:-1], "parameters": compiled.batch_shape}
     batch = arguments.common_batch(shapes | {x.name: x.batch for x in goals})
-    found, q = (
-        np.broadcast_to(start, (*batch, len(compiled.space))).copy(),
-        compiled.space.coordinates,
-    )
-    previous = None
+    found = np.broadcast_to(start, (*batch, len(compiled.space))).copy()
+    q, previous = compiled.space.coordinates, None
     for k, index in enumerate(np.ndindex(batch)):
         if start.ndim == 1 and previous is not None:
             found[index][q] = previous
@@ -101,9 +98,8 @@ def inverse_kinematics(
         search = Reaching(compiled.members(batch, k), own, t, found[index], held, tolerance)
         found[index][q] = previous = search.solve()
         if fault := search.fault(previous):
-            error = SolverError(
-                f"At index {', '.join(map(str, index))}: {fault}" if batch else fault
-            )
+            where = f"At index {', '.join(map(str, index))}: " if batch else ""
+            error = SolverError(where + fault)
             error.iterate = found[index]
             raise error
     if not compiled.layout.constraint_parts and not compiled.layout.choice:

@@ -158,11 +158,9 @@ class Reaching:
         exceeded = ~(self._outputs(q)["gaps"] >= -TOLERANCE * min(self._length, 1))
         if names := self._stops(exceeded):
             return f"{listed(names)} is exceeded"
-        return (
-            self._assembly.fault(self._state(q), TOLERANCE, speeds=False)
-            if self._assembly
-            else None
-        )
+        if not self._assembly:
+            return None
+        return self._assembly.fault(self._state(q), TOLERANCE, speeds=False)
 
     def _stops(self, marked: Mask) -> list[str]:
         gaps = _gaps(self._compiled.layout) if marked.any() else []
@@ -174,15 +172,19 @@ class Reaching:
         residuals, J = self._rows(self._moved(q, x), weight)
         return residuals, (J * self._scales)[:, self._free]
 
+    def _variables(self, q: Array) -> Array:
+        """Return the x of the search: the free coordinates, in their scales."""
+        return np.asarray(q / self._scales)[self._free]
+
     def _moved(self, q: Array, x: Array) -> Array:
-        """Return q with the free coordinates set to x, which is in their scales."""
+        """Return q with the free coordinates set from x."""
         q = q.copy()
         q[self._free] = x * self._scales[self._free]
         return q
 
     def _descend(self, q: Array, weight: float) -> Array:
         """Take steps within the bounds, for as long as they make headway."""
-        lower, upper = ((bound / self._scales)[self._free] for bound in self._bounds)
+        lower, upper = map(self._variables, self._bounds)
 
         def damped(x: Array) -> tuple[Array, Array]:
             """Damp in proportion to the error, and leave still what presses on a bound."""
@@ -192,7 +194,7 @@ class Reaching:
             damping = DAMPING * np.linalg.norm(residuals) * np.eye(len(x))
             return np.append(residuals, 0 * x), np.vstack([J, damping])
 
-        x, turning = (q / self._scales)[self._free].clip(lower, upper), self._turning[self._free]
+        x, turning = self._variables(q).clip(lower, upper), self._turning[self._free]
         before = np.inf
         while 0 < (error := float(np.linalg.norm(damped(x)[0]))) < HEADWAY * before:
             before = error
@@ -207,8 +209,8 @@ class Reaching:
         def part(which: int) -> Any:
             return lambda x: self._scaled(q, 1 / STIFFNESS, x)[which] * STIFFNESS
 
-        x = (q / self._scales)[self._free]
-        lower, upper = ((bound / self._scales)[self._free] for bound in self._bounds)
+        x = self._variables(q)
+        lower, upper = map(self._variables, self._bounds)
         bounds = lower, np.maximum(upper, lower + TOLERANCE)
         with suppress(ValueError):  # Nothing is free, or the residuals are not finite.
             x = scipy.optimize.least_squares(
@@ -233,8 +235,8 @@ class Reaching:
 
     def _involved(self, q: Array) -> Indices:
         """Return the free coordinates that bear on what q leaves unmet, however indirectly."""
-        rows = ~(abs(self._rows(q, 1)[0]) <= TOLERANCE)
-        ties = self._ties | (abs(self._rows(q, 1)[1] * self._scales) > 1e-12)[:, self._free]
+        residuals, J = self._rows(q, 1)
+        rows, ties = ~(abs(residuals) <= TOLERANCE), self._ties | self._pattern(J)
         while (linked := rows | ties[:, ties[rows].any(axis=0)].any(axis=1)).sum() > rows.sum():
             rows = linked
         return self._free[ties[rows].any(axis=0)]
@@ -268,7 +270,9 @@ class Reaching:
     def _ties(self) -> Mask:
         """Marks the free coordinates in each residual, at a pose that is not singular."""
         shift = np.random.default_rng(0).uniform(0.1, 0.5, len(self._guess))
-        J = self._rows(self._guess + shift * self._scales, 1)[1]
+        return self._pattern(self._rows(self._guess + shift * self._scales, 1)[1])
+
+    def _pattern(self, J: Array) -> Mask:
         return np.asarray(abs(J * self._scales) > 1e-12)[:, self._free]
 
 

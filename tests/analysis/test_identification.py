@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 import sympy as sp
 from scipy import signal, stats
+from scipy.spatial.transform import Rotation
 
 import eomgen as eg
 from eomgen.analysis.identify.likelihood import Likelihood
@@ -396,3 +397,29 @@ def test_a_fit_is_plotted(eye, tmp_path):
     np.testing.assert_allclose(fitted.get_ydata(), ANGLE, atol=NOISE)
     assert len(figure.axes) == 4
     assert (tmp_path / "fit.png").stat().st_size
+
+
+@pytest.mark.slow
+def test_a_rotation_gives_a_trials_start():
+    """A top with I1 = I2 keeps w3, and its w1 turns at (I3 / I1 - 1) w3."""
+    model, t = eg.Model("top"), np.linspace(0, 1, 9)
+    model.add(eg.Ball("j", eg.ground, eg.Body("top", inertia=(1, 1, sp.Symbol("I")))))
+    y0 = {"j": Rotation.from_rotvec([0.1, 0.2, 0.3]), "j_wx": 1, "j_wz": 2}
+    trial = eg.MeasuredMotion(t, {"j_wx": np.cos(t)}, y0=y0, sigma=1e-3)
+    fit = eg.identify(eg.compile(model, {"I": 1.4}, backend="numpy"), trial, ["I"])
+    assert fit["I"] == pytest.approx(1.5)
+    assert fit.y0[0][:4] == pytest.approx(np.roll(y0["j"].as_quat(), 1))
+
+
+def test_a_negative_symbol_stays_so():
+    k, block = sp.Symbol("k", negative=True), eg.Body("block", 1)
+    model = eg.Model("block")
+    model.add(eg.Prismatic("x", eg.ground, block, "x"), eg.Force("push", block, (abs(k), 0, 0)))
+    trial = eg.MeasuredForces([0], [0], [1], {"x": [1.1]}, sigma=0.1)  # It wants |k| = -0.1.
+    with pytest.warns(eg.EomgenWarning, match="held by the bounds of 'k'"):
+        assert eg.identify(model, trial, {k: -1})["k"] == pytest.approx(0, abs=1e-6)
+
+
+def test_forces_with_no_known_motion_are_refused():
+    with pytest.raises(eg.ArgumentError, match="no samples that count"):
+        eg.MeasuredForces([np.nan, 0], [0, np.nan], [1, 2], {"x": [1, 2]})

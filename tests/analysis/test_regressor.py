@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 import sympy as sp
+import sympy.physics.mechanics as me
 
 import eomgen as eg
 from eomgen.errors import ArgumentError, LimitError
@@ -134,3 +135,11 @@ def test_a_huge_model_is_refused():
     model.add(*(eg.Weld(f"w{i}", eg.ground, eg.Body(f"b{i}")) for i in range(101)))
     with pytest.raises(LimitError, match="at most 100 bodies"):
         eg.regressor(model)
+
+
+def test_sympys_equations_have_no_bodies_to_regress_on():
+    q = me.dynamicsymbols("q")
+    method = me.LagrangesMethod(q.diff() ** 2 - q**2, [q])
+    method.form_lagranges_equations()
+    with pytest.raises(eg.ArgumentError, match="needs bodies"):
+        eg.regressor(method)

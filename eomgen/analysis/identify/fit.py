@@ -17,7 +17,7 @@ from eomgen.errors import UnknownNameError, did_you_mean, listed
 from eomgen.model.symbols import name_of
 from eomgen.notation.displayed import Displayed, Document
 from eomgen.notation.documents import Block, Heading, Paragraph, Table
-from eomgen.numerics.arrays import Array
+from eomgen.numerics.arrays import Array, Mask
 from eomgen.runtime.dynamics import Dynamics
 from eomgen.runtime.parameters import evaluated
 
@@ -58,16 +58,15 @@ class Fit(Displayed):
         spectrum: Spectrum,
         noise: Array,
         dof: float,
-        held: Any,
+        at_bounds: Mask,
     ) -> None:
-        self._problem, self._x, self._dof = problem, x, dof
-        self._spectrum, self._optimum = spectrum, (problem, x, spectrum)
+        self._problem, self._x, self._spectrum, self._dof = problem, x, spectrum, dof
         self.names, self.trials, self._compiled = problem.names[:], problem.trials[:], problem.at(x)
         self.dynamics = Dynamics(self._compiled)
         self.values = dict(zip(problem.parameters, x.tolist(), strict=False))
         self.sigma = dict(zip(problem.groups, noise.tolist(), strict=True))
         self.inseparable = [tuple(self.names[i] for i in group) for group in spectrum.inseparable()]
-        self.at_bounds = [self.names[i] for i in np.flatnonzero(held)]
+        self.at_bounds = [self.names[i] for i in np.flatnonzero(at_bounds)]
         self.y0 = [
             each.start(self._compiled, starts) if isinstance(each, MotionPrediction) else None
             for each, starts in zip(problem.predictions, problem.starts(x), strict=True)
@@ -172,7 +171,7 @@ class Fit(Displayed):
 
 def optimum(fit: Fit) -> tuple[Likelihood, Array, Spectrum]:
     """Return a fit's problem, its best unknowns, and the spectrum of the Jacobian there."""
-    return fit._optimum  # noqa: SLF001  The one way in.
+    return fit._problem, fit._x, fit._spectrum  # noqa: SLF001  The one way in.
 
 
 def _by_channel(trial: Measured, table: Array) -> dict[str, Array]:

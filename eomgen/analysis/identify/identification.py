@@ -15,7 +15,7 @@ from eomgen.equations.equations import Equations
 from eomgen.errors import ArgumentError, SolverError, listed, warn
 from eomgen.model.model import Model
 from eomgen.model.symbols import name_of
-from eomgen.numerics.arrays import Array
+from eomgen.numerics.arrays import Array, Mask
 from eomgen.numerics.labels import by_label, is_named
 from eomgen.runtime.dynamics import Dynamics, as_compiled, compile
 from eomgen.runtime.parameters import evaluated
@@ -52,7 +52,8 @@ def identify(
         to initial guesses. By default only the trials' `unknown` initial states are fitted.
     bounds : mapping, optional
         (lower, upper) by name. A bound that is None or left out keeps its default: zero below a
-        mass, a moment of inertia or a positive symbol, and otherwise infinite.
+        mass, a moment of inertia or a positive symbol, zero above a negative symbol, and otherwise
+        infinite.
     method : str, optional
         The integrator for a `MeasuredMotion`, as in `simulate`. The default is "dopri", or "rk4"
         given `dt`.
@@ -104,7 +105,7 @@ def identify(
     noise, dof = signal, counts.astype(float)
     for _ in range(REWEIGHTINGS):
         scale = 1 / np.append(noise, 1)[problem.group]
-        x, r, J, held = _search(problem, x, scale)
+        x, r, J, at_bounds = _search(problem, x, scale)
         leverage = Spectrum.of(J * scale[:, None], _norm(measured * scale)).leverage
         dof = _sums(problem, 1 - leverage)
         for k in np.flatnonzero(dof < 0.5):
@@ -119,7 +120,7 @@ def identify(
 
     scale = 1 / np.append(noise, 1)[problem.group]
     spectrum = Spectrum.of(J * scale[:, None], _norm(measured * scale))
-    fit = Fit(problem, x, spectrum, noise, dof.min(initial=np.inf), held)
+    fit = Fit(problem, x, spectrum, noise, dof.min(initial=np.inf), at_bounds)
     noisy = _norm(r * scale) > 10 * NOISE_FLOOR * _norm(measured * scale)
     for message in (
         *_unidentifiable(fit),
@@ -150,7 +151,7 @@ def _check_scale(problem: Likelihood, r: Array) -> None:
         )
 
 
-def _search(problem: Likelihood, start: Array, scale: Array) -> tuple[Array, Array, Array, Any]:
+def _search(problem: Likelihood, start: Array, scale: Array) -> tuple[Array, Array, Array, Mask]:
     """Return the best unknowns, their residuals and Jacobian, and a mark on each at a bound."""
     count, signal = len(start), _norm(problem.data * problem.weight * scale)
 
@@ -194,10 +195,8 @@ def _not_at_optimum(
     problem: Likelihood, x: Array, r: Array, J: Array, spectrum: Spectrum
 ) -> Iterator[str]:
     """Say if a step within the bounds would lower the cost by more than noise does."""
-    A, b = (
-        np.vstack([J, _null_space_damping(spectrum)]) / spectrum.norms,
-        np.append(-r, np.zeros(len(x))),
-    )
+    A = np.vstack([J, _null_space_damping(spectrum)]) / spectrum.norms
+    b = np.append(-r, np.zeros(len(x)))
     room = (np.array([problem.lower, problem.upper]) - x) / problem.sizes * spectrum.norms
     step = optimize.lsq_linear(A, b, (room[0], room[1]), method="bvls")
     if r @ r - 2 * step.cost > max(1, r @ r / len(r)):
@@ -259,17 +258,10 @@ def _non_white_residuals(problem: Likelihood, fit: Fit, r: Array) -> Iterator[st
     correlated = []
     for trial, residuals in zip(problem.trials, fit.residuals, strict=True):
         for name, channel in trial.channels.items():
-            e, count = (
-                np.nan_to_num(residuals[name] * channel.scale),
-                np.count_nonzero(channel.scale),
-            )
+            e = np.nan_to_num(residuals[name] * channel.scale)
+            chance = max(0.5, 5 / np.sqrt(np.count_nonzero(channel.scale) or 1))  # A correlation.
             floor = (10 * NOISE_FLOOR * _norm(np.nan_to_num(channel.values * channel.scale))) ** 2
-            if (
-                (e[1:] * e[:-1]).sum()
-                > max(0.5, 5 / np.sqrt(count or 1)) * (e**2).sum()
-                > floor
-                > 0
-            ):
+            if (e[1:] * e[:-1]).sum() > chance * (e**2).sum() > floor > 0:
                 correlated.append(name)
     if correlated:
         yield (
@@ -285,11 +277,8 @@ def _inconsistent_derivatives(
     """Try a small step: the variational equations ignore the shift in a discontinuity's time."""
     J, signal = J * scale[:, None], _norm((problem.data * problem.weight + r) * scale)
     reach = signal / np.maximum(np.linalg.norm(J, axis=0), signal or 1)
-    step = (
-        max(1e-4, 100 * (rtol or 0))
-        * reach
-        * np.where(problem.upper - x > x - problem.lower, 1, -1)
-    )
+    inwards = np.where(problem.upper - x > x - problem.lower, 1, -1)
+    step = max(1e-4, 100 * (rtol or 0)) * reach * inwards
     rows = problem.residuals(np.vstack([x, x + np.diag(step * problem.sizes)]))
     errors = np.linalg.norm((rows[1:] - rows[0]) * scale - (J * step).T, axis=1)
     allowed = 0.05 * np.linalg.norm(J * step, axis=0) + 100 * (rtol or 1e-9) * signal

@@ -13,7 +13,7 @@ from eomgen.analysis.identify.predictions import ForcePrediction, MotionPredicti
 from eomgen.analysis.identify.sensitivity import value_derivatives
 from eomgen.errors import ArgumentError, ModelError, SolverError
 from eomgen.model.symbols import name_of
-from eomgen.model.values import by_name, names_of
+from eomgen.model.values import checked_by_name, names_of
 from eomgen.numerics.arguments import numbers
 from eomgen.numerics.arrays import Array
 from eomgen.runtime.compiled import CompiledModel
@@ -126,9 +126,8 @@ class Likelihood:
         seeds = self.seeds(compiled, directions)
         seeds = {name: seeds[name] for name in compiled.parameter_names if name in seeds}
         tables = []
-        for prediction, place, mask in zip(
-            self.predictions, self._places, self._masks, strict=True
-        ):
+        trials = zip(self.predictions, self._places, self._masks, strict=True)
+        for prediction, place, mask in trials:
             # Other trials' starts change nothing here.
             used = np.r_[: len(self.parameters), place]
             table = np.zeros((len(x), *mask.shape))
@@ -148,15 +147,15 @@ class Likelihood:
         return J
 
     def _bounds(self, bounds: Any) -> Array:
-        """Return the lower and upper bounds. Inertias, and symbols declared so, stay positive."""
-        given, faults = by_name({} if bounds is None else bounds, self.names, "fitted unknown")
-        if faults:
-            raise ArgumentError("\n".join(faults))
+        """Return the lower and upper bounds. Inertias and signed symbols keep their signs."""
+        given = checked_by_name({} if bounds is None else bounds, self.names, "fitted unknown")
         layout = self.compiled.layout
         inertias = {x for body in layout.parent_joint for x in body.sizes.values()}
         inertias |= {getattr(joint, "armature", 0) for joint in layout.tree}
-        signed = {name_of(x) for x in layout.parameters if x.is_nonnegative or x in inertias}
-        ends = np.array([(0 if name in signed else -np.inf, np.inf) for name in self.names], float)
+        signs = {name_of(x): (-np.inf, 0.0) for x in layout.parameters if x.is_nonpositive}
+        positive = (x for x in layout.parameters if x.is_nonnegative or x in inertias)
+        signs |= {name_of(x): (0.0, np.inf) for x in positive}
+        ends = np.array([signs.get(name, (-np.inf, np.inf)) for name in self.names], float)
         for name, pair in given.items():
             row, what = ends[self.names.index(name)], f"The bounds of {name!r}"
             if paired := np.shape(np.asarray(pair, object)) == (2,):
@@ -191,9 +190,8 @@ class Spectrum(NamedTuple):
         kept = s > RANK * s[0]
         V = Vt[kept].T
         null_projector = np.eye(len(norms)) - V @ V.T
-        return Spectrum(
-            norms, V / s[kept] / norms[:, None], null_projector, (U[:, kept] ** 2).sum(axis=1)
-        )
+        leverage = (U[:, kept] ** 2).sum(axis=1)
+        return Spectrum(norms, V / s[kept] / norms[:, None], null_projector, leverage)
 
     def determines(self, gradient: Array) -> bool:
         unit = gradient / self.norms
@@ -203,17 +201,15 @@ class Spectrum(NamedTuple):
         """Return the sets of unknowns that can change together, and leave the predictions alone."""
         components = np.sqrt(np.abs(np.diag(self.null_projector)))
         hidden = np.flatnonzero(components > INVOLVED)
-        coupling = np.abs(self.null_projector[np.ix_(hidden, hidden)]) / np.outer(
-            *[components[hidden]] * 2
-        )
+        sizes = components[hidden]
+        coupling = np.abs(self.null_projector[np.ix_(hidden, hidden)]) / np.outer(sizes, sizes)
         count, labels = connected_components(coupling > INVOLVED) if len(hidden) else (0, hidden)
         return [hidden[labels == k].tolist() for k in range(count)]
 
 
 def _current(compiled: CompiledModel, names: list[str]) -> dict[str, Any]:
     """Return values as numbers, which then follow no others. An unknown name is refused later."""
-    values = compiled.values
-    return {name: values.get(name, 0) for name in names}
+    return {name: compiled.values.get(name, 0) for name in names}
 
 
 def _prediction(compiled: CompiledModel, trial: Measured, options: dict[str, Any]) -> Prediction:

@@ -13,7 +13,7 @@ from eomgen.formats.units import to_si
 from eomgen.model.symbols import name_of
 from eomgen.model.values import names_of
 from eomgen.numerics.arguments import finite, numbers, ordered
-from eomgen.numerics.arrays import Array
+from eomgen.numerics.arrays import Array, Mask
 from eomgen.numerics.labels import by_label, is_named, row_index
 from eomgen.runtime.inputs import InputsLike, over_time
 
@@ -28,13 +28,14 @@ class Channel(NamedTuple):
 
 class Measured:
     def __init__(
-        self, count: int, measured: Any, inputs: InputsLike, outputs: Any, sigma: Any, weights: Any
+        self, known: Mask, measured: Any, inputs: InputsLike, outputs: Any, sigma: Any, weights: Any
     ) -> None:
+        """`known` marks the samples at which the model can be compared with them."""
         self.inputs, self.outputs = inputs, _named({} if outputs is None else outputs, "outputs")
         self.t: Array | None = None
         _check_units(measured)
         measured = _named(measured, "measured")
-        data = {k: _samples(x, count, repr(k)) for k, x in measured.items()}
+        data = {k: _samples(x, len(known), repr(k)) for k, x in measured.items()}
         if sigma is not None and weights is not None:
             raise ArgumentError("Give `sigma`, the noise's known size, or `weights`, not both.")
         sigmas, precisions = _each(sigma, data, "sigma"), _each(weights, data, "weights")
@@ -47,7 +48,8 @@ class Measured:
                 raise ArgumentError(f"`sigma` for {name!r} must be more than zero.")
             scale = 1 / sigmas[name] if name in sigmas else np.sqrt(precisions.get(name, 1.0))
             group = None if name in sigmas else name if weights is None else WEIGHTED
-            self.channels[name] = Channel(values, scale * ~np.isnan(values), group)
+            counts = (~np.isnan(values).T & known).T
+            self.channels[name] = Channel(values, scale * counts, group)
         if not any(channel.scale.any() for channel in self.channels.values()):
             raise ArgumentError("This trial has no samples that count. Leave it out.")
 
@@ -104,7 +106,9 @@ class MeasuredMotion(Measured):
         times = finite(t, "`t`").copy()
         if times.ndim != 1 or len(times) < 2 or (np.diff(times) <= 0).any():
             raise ArgumentError("`t` must be two or more times that increase.")
-        super().__init__(len(times), measured, over_time(inputs), outputs, sigma, weights)
+        super().__init__(
+            np.ones(len(times), bool), measured, over_time(inputs), outputs, sigma, weights
+        )
         self.t, self.y0 = times, y0
         unknown = () if unknown is None or unknown is False else unknown
         # None stands for all, which only the model can name.
@@ -177,11 +181,9 @@ class MeasuredForces(Measured):
             raise ArgumentError(
                 "The motion must have a row for each sample. Pass a list of trials."
             )
-        super().__init__(count, measured, inputs, outputs, sigma, weights)
+        known = np.asarray(np.isfinite(np.hstack(list(self.motion.values()))).all(axis=1))
+        super().__init__(known, measured, inputs, outputs, sigma, weights)
         self.t = None if t is None else finite(_samples(t, count, "`t`"), "`t`")
-        gaps = np.isnan(np.hstack(list(self.motion.values()))).any(axis=1)
-        for channel in self.channels.values():
-            channel.scale[gaps] = 0
 
 
 def _named(given: Any, what: str) -> dict[str, Any]:

@@ -180,15 +180,14 @@ class _Density:
         targets, eye = [0.0] * len(rows), np.eye(len(unit))
         ranges = dict(enumerate(zip(problem.lower, problem.upper, strict=True)))
         for i, prior in self._priors.items():
-            ranges[i] = tuple((getattr(prior, "ppf", None) or prior.icdf)(tails(0.68)))
+            ranges[i] = tuple(_quantiles(prior, tails(0.68)))
         limited = [i for i, ends in ranges.items() if np.isfinite(ends).all()]
         for i in limited:
             half = (ranges[i][1] - ranges[i][0]) / 2
             rows.append(eye[i] * unit[i] / half)
             targets.append((ranges[i][0] + half - self._peak[i]) / half)
-        if np.linalg.matrix_rank(
-            np.vstack([eye - spectrum.null_projector, eye[limited]]), 1e-6
-        ) < len(eye):
+        known = np.vstack([eye - spectrum.null_projector, eye[limited]])
+        if np.linalg.matrix_rank(known, 1e-6) < len(eye):
             hidden = listed(name for names in fit.inseparable for name in names)
             raise ArgumentError(
                 f"The data cannot separate {hidden}, so they have no posterior without more "
@@ -201,9 +200,7 @@ class _Density:
             spread = random.standard_normal((missing.sum(), len(rows))) @ root.T * unit
             x[missing] = mean + spread
             for i, prior in self._priors.items() if attempt >= 50 else ():  # It may end short.
-                x[missing, i] = (getattr(prior, "ppf", None) or prior.icdf)(
-                    random.rand(missing.sum())
-                )
+                x[missing, i] = _quantiles(prior, random.rand(missing.sum()))
             missing[missing] = ~np.isfinite(self(x[missing]))
             if not missing.any():
                 self.failures = 0
@@ -211,3 +208,8 @@ class _Density:
         raise SolverError(
             "No point near the fit is possible under these priors and bounds. Widen them."
         )
+
+
+def _quantiles(prior: Any, probabilities: Array) -> Any:
+    """SciPy's older distributions and its newer ones name this differently."""
+    return (prior.ppf if hasattr(prior, "ppf") else prior.icdf)(probabilities)

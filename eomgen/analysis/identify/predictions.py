@@ -33,6 +33,7 @@ from eomgen.runtime.compiled import CompiledModel
 from eomgen.runtime.dynamics import Dynamics
 from eomgen.runtime.inputs import Inputs, inputs_at_parts
 from eomgen.runtime.projection import project
+from eomgen.runtime.start import with_quaternions
 from eomgen.simulation.ensemble import Ensemble
 from eomgen.simulation.options import checked_options
 from eomgen.simulation.simulate import simulate
@@ -96,7 +97,8 @@ class MotionPrediction(Prediction):
         self._held, self._guess = {}, {}
         y0 = whole_or_named(trial.y0, names, "`y0`")
         if y0 is None or isinstance(y0, Mapping):
-            self._held = checked_by_name(y0 or {}, names, "state entry")
+            y0 = with_quaternions(compiled.space, y0 or {})
+            self._held = checked_by_name(y0, names, "state entry")
         else:
             y0 = sized(finite(y0, "`y0`"), len(names), "`y0`", names)
             self._guess = dict(zip(names, y0.T, strict=True))
@@ -168,8 +170,8 @@ class MotionPrediction(Prediction):
         return np.hstack([np.tile(y, (count, 1)), changes.T])
 
     def _check_open_loop(self, compiled: CompiledModel, y: Array) -> None:
-        laws, some = Inputs(compiled, self._trial.inputs), slice(None, None, -(-len(y) // 20))
-        laws.feedback = {}
+        laws = Inputs(compiled, self._trial.inputs).without_feedback()
+        some = slice(None, None, -(-len(y) // 20))
         if laws.gains(self._trial.t[some], y[some]).any():
             raise ArgumentError(
                 "An input's Python function follows the state, and has no exact derivative. Write "
@@ -227,10 +229,8 @@ class ForcePrediction(Prediction):
         named = tuple(self._speeds.get(x, x) for x in self.entries)
         key = "forces", repr(named), named, *moving, *laws.feedback.items()
         routine = compiled.routine(build, key)
-        numeric = laws.member(compiled, laws.constant)
-        numeric.feedback = {}
         q, u, udot, z = (self._motion.get(name) for name in ("q", "u", "udot", "z"))
-        inputs = inputs_at_parts(compiled, numeric, trial.t, q, u, z)
+        inputs = inputs_at_parts(compiled, laws.without_feedback(), trial.t, q, u, z)
         inputs = np.broadcast_to(inputs, (len(trial.motion["q"]), inputs.shape[-1]))
         return routine.outputs(
             *(x if x is None else x[:, None] for x in (q, u, udot, trial.t, z, inputs))

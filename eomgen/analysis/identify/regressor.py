@@ -16,7 +16,7 @@ from eomgen.dynamics.derivation import Derivation
 from eomgen.dynamics.newton_euler import recursions
 from eomgen.dynamics.newton_euler.tree import Tree
 from eomgen.equations.equations import Equations, derived_model
-from eomgen.equations.stages import as_equations
+from eomgen.equations.stages import equations_with_bodies
 from eomgen.errors import LimitError
 from eomgen.graph.nodes import Scalar
 from eomgen.model.beams import check_rigid
@@ -167,8 +167,8 @@ def regressor(dyn: Dynamics | Equations | Model) -> Regressor:
     >>> np.allclose(Y.base(*motion) @ Y.base.values, arm.inverse_dynamics(*motion))
     True
     """
-    stage = dyn if isinstance(dyn, Dynamics) else as_equations(dyn)
-    layout = derived_model(stage.equations if isinstance(stage, Dynamics) else stage).layout
+    equations = equations_with_bodies(dyn.equations if isinstance(dyn, Dynamics) else dyn)
+    stage, layout = dyn if isinstance(dyn, Dynamics) else equations, derived_model(equations).layout
     if len(layout.parent_joint) > MAX_BODIES:
         raise LimitError(f"A regressor takes at most {MAX_BODIES} bodies. Use identify() instead.")
     check_rigid(layout.parent_joint, "A regressor", "Use identify() instead.")
@@ -177,9 +177,9 @@ def regressor(dyn: Dynamics | Equations | Model) -> Regressor:
         m, c = body.mass, body.center.position
         I = body.inertia + m * (c.dot(c) * sp.eye(3) - c * c.T)
         values = [*I[0, :], *I[1, 1:], I[2, 2], *(m * c), m]
-        known = dict(zip(KINDS, values, strict=True))
-        value = known[kind] if kind in known else getattr(layout.parent_joint[body], "armature", 0)
-        name = f"{kind}_{body.name if kind in known else layout.parent_joint[body].name}"
+        joint = layout.parent_joint[body]
+        value = getattr(joint, "armature", 0) if kind == "IA" else values[KINDS.index(kind)]
+        name = f"{kind}_{joint.name if kind == 'IA' else body.name}"
         definitions[sp.Symbol(name, real=True)] = sp.sympify(value, strict=True)
     return Regressor(stage, range(len(definitions)), definitions)
 

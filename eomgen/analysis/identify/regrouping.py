@@ -20,6 +20,7 @@ from eomgen.model.layout import Layout
 from eomgen.model.parts import mentions
 from eomgen.model.symbols import name_of
 from eomgen.numerics.arrays import Array
+from eomgen.numerics.gram_schmidt import independent
 from eomgen.runtime.parameters import evaluated
 
 NEGLIGIBLE = 1e-8  # Files round a right angle to about ten digits.
@@ -134,17 +135,9 @@ def _is_non_polynomial(x: sp.Expr) -> bool:
 
 
 def _independent(A: Array, order: Sequence[int]) -> list[int]:
-    """Return the columns that are linearly independent of earlier ones, by Gram-Schmidt."""
-    chosen: list[int] = []
-    Q = np.zeros((len(A), len(order)))
-    for j in order:
-        rest, basis = A[:, j] / np.linalg.norm(A[:, j]), Q[:, : len(chosen)]
-        for _ in range(2):  # Once leaves too much rounding.
-            rest = rest - basis @ (rest @ basis)
-        if (size := np.linalg.norm(rest)) > NEGLIGIBLE:
-            Q[:, len(chosen)] = rest / size
-            chosen.append(j)
-    return chosen
+    """Return the columns that are linearly independent of earlier ones, whatever their lengths."""
+    norms = np.linalg.norm(A, axis=0)
+    return independent((A / np.where(norms > 0, norms, 1)).T, order, NEGLIGIBLE)
 
 
 def _least_squares(A: Array, B: Array) -> Array:

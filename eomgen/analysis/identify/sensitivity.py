@@ -45,8 +45,8 @@ class Variational(CompiledModel):
 
     def laws(self) -> Inputs:
         """Return the inputs, less the feedback, which is differentiated with the equations."""
-        n, laws = len(self._plain.state_names), self._laws.member(self, self._laws.constant)
-        laws.feedback = {}
+        n = len(self._plain.state_names)
+        laws = self._laws.member(self, self._laws.constant).without_feedback()
         laws.functions = {i: lambda t, y, f=f: f(t, y[:n]) for i, f in laws.functions.items()}
         return laws
 
@@ -54,9 +54,8 @@ class Variational(CompiledModel):
         """Return the directional derivatives of expressions, as a function of (t, y, inputs)."""
 
         def build(d: Derivation) -> Program:
-            values = with_feedback(
-                d, self._laws, d.substitute_accelerations(lower_solved(d, entries, "An output"))
-            )
+            solved = d.substitute_accelerations(lower_solved(d, entries, "An output"))
+            values = with_feedback(d, self._laws, solved)
             y, change = self._direction(d)
             return program(d, "changes", "t y inputs", change.each(values), y=y)
 
