@@ -146,7 +146,7 @@ def velocity(
 def acceleration(
     frame: FrameLike, axes: FrameLike = ground, relative_to: FrameLike = ground
 ) -> sp.ImmutableMatrix:
-    """The acceleration of a frame's origin, seen from the ground. Loads cannot depend on it.
+    """The acceleration of a frame's origin, seen from the ground.
 
     Parameters
     ----------
@@ -190,7 +190,7 @@ def angular_velocity(
 def angular_acceleration(
     frame: FrameLike, axes: FrameLike = ground, relative_to: FrameLike = ground
 ) -> sp.ImmutableMatrix:
-    """The angular acceleration of a frame, seen from the ground. Loads cannot depend on it.
+    """The angular acceleration of a frame, seen from the ground.
 
     Parameters
     ----------
