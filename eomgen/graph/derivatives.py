@@ -34,6 +34,8 @@ def partials(node: Node) -> Sequence[Scalar]:
             return HALF + lead, HALF - lead
         case "spline":
             return (apply("spline", *args, data=node.data.derivative),)
+        case "grid":
+            return 0, *(node.data.derivative(k).on(node.graph, *args[1:]) for k in (0, 1))
         case "call" | "item":
             raise ModelError("A solved acceleration or force cannot be differentiated here.")
     rule = FUNCTIONS[node.op].partials

@@ -6,7 +6,8 @@ A condition is the number 1 or 0. Three functions keep derivatives finite:
   or division inside a branch, so that the inactive branch makes no NaN.
 - `inverse(x)` is 1/x, and 0 at 0. It gives the length of a zero vector a zero derivative.
 
-`named(x)` is x. Its data is the name that closed forms print for it.
+`named(x)` is x. Its data is the name that closed forms print for it. Likewise `grid(v, x, y)` is
+v, the value of a table at (x, y). It prints and differentiates as that table, which is its data.
 
 `quotient(a, b)` is a division that is never turned into a product with 1/b, which rounds twice.
 
@@ -148,6 +149,7 @@ FUNCTIONS: dict[str, Elementary] = {
     "select": Elementary(lambda c, a, b: a if c else b, _choice),
     "guard": Elementary(lambda c, x: x if c else 0.5, lambda c, x: x, lambda f, y, c, x: [0, 1]),
     "named": Elementary(lambda x: x, lambda x: x, lambda f, y, x: [1]),
+    "grid": Elementary(lambda value, x, y: value, lambda value, x, y: value),
     "inverse": Elementary(
         lambda x: 1 / x if x else 0, lambda x: 1 / x if x != 0 else x, lambda f, y, x: [-y * y], -1
     ),

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import sympy as sp
 
+from eomgen.graph.nodes import Graph, Scalar
 from eomgen.graph.payload import Payload, print_with
 from eomgen.graph.spline import PiecewisePolynomial, TableFunction
 
@@ -53,6 +54,11 @@ class Grid:
         """Return the table's value at (x, y), as an expression."""
         return GridSpline(Payload(self), x, y)
 
+    def on(self, graph: Graph, x: Scalar, y: Scalar) -> Scalar:
+        """Return the same as a node."""
+        value = self.evaluate(lambda table, at: table.on(graph, at), x, y)
+        return graph.apply("grid", value, x, y, data=self)
+
 
 class GridSpline(TableFunction):
     """A `Grid` applied to two expressions. It has exact derivatives."""
@@ -64,15 +70,12 @@ class GridSpline(TableFunction):
             return grid.value.evaluate(PiecewisePolynomial.of, x, y)
         return None
 
-    def expanded(self) -> sp.Expr:
-        """Return the same value, in tables of one variable."""
-        return self.args[0].value.evaluate(PiecewisePolynomial.of, *self.args[1:])
-
     def _eval_derivative(self, symbol: sp.Expr) -> sp.Expr:
         grid, at = self.args[0].value, self.args[1:]
         return sp.Add(*(grid.derivative(k).of(*at) * x.diff(symbol) for k, x in enumerate(at)))
 
     def _written_out(self, printer: Any) -> str:
-        return f"({print_with(printer, self.expanded())})"
+        expanded = self.args[0].value.evaluate(PiecewisePolynomial.of, *self.args[1:])
+        return f"({print_with(printer, expanded)})"
 
     _pythoncode = _numpycode = _jaxcode = _mpmathcode = _lambdacode = _written_out

@@ -23,6 +23,8 @@ def lift_operation(op: str, data: Any, operands: Sequence[sp.Expr]) -> sp.Expr:
         return NamedExpression(data, *operands)
     if op == "spline":
         return data.of(*operands)
+    if op == "grid":
+        return data.of(*operands[1:])
     return (ARITHMETIC.get(op) or FUNCTIONS[op].symbolic)(*operands)
 
 
@@ -44,7 +46,7 @@ def named_steps(
     A node is a step if `names` names it, if it is used more than once, or if it has grown long.
     No step takes a name in `taken`.
     """
-    nodes = reachable(results)
+    nodes = reachable(results, {x.args[0] for x in reachable(results) if x.op == "grid"})
     operands = (a for node in nodes if node.op != "neg" for a in node.args)
     uses = Counter(map(unsigned, [*results, *operands]))
     signed = {unsigned(node): (node.op == "neg", name) for node, name in names.items()}

@@ -13,10 +13,9 @@ from sympy.core.function import AppliedUndef
 
 from eomgen.errors import ModelError, refusing_deep
 from eomgen.graph.functions import EVEN, FUNCTIONS, HALF, number
-from eomgen.graph.grid import GridSpline
 from eomgen.graph.named import NamedExpression
 from eomgen.graph.nodes import Graph, Scalar, divide, power
-from eomgen.graph.spline import Spline
+from eomgen.graph.spline import TableFunction
 from eomgen.graph.tabulation import as_tables
 
 _DIRECT = {f.symbolic: op for op, f in FUNCTIONS.items() if isinstance(f.symbolic, type)}
@@ -119,11 +118,8 @@ class Lowering:
             return self._piecewise(e)
         if isinstance(e, NamedExpression):
             return self.graph.node("named", (self(e.expression),), e.name)
-        if kind is Spline:
-            value = apply("spline", self(e.args[1]), data=e.table)
-            return apply("floor", value) if e.table.is_index else value  # So it has no derivative.
-        if kind is GridSpline:
-            return self(e.expanded())
+        if isinstance(e, TableFunction):
+            return e.args[0].value.on(self.graph, *self.each(e.args[1:]))
         if kind in (sp.Min, sp.Max):
             return reduce(partial(apply, _DIRECT[kind], data=EVEN), self.each(e.args))
         if kind in _DIRECT:

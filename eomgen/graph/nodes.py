@@ -117,6 +117,8 @@ class Graph:
                 return args[1] if args[0] else args[2] if op == "select" else Fraction(1, 2)
             case "select" if args[1] == args[2]:
                 return args[1]
+            case "grid" if type(args[0]) is not Node:
+                return args[0]
             case "spline" if type(args[0]) is not Node:
                 return data(args[0])  # type: ignore[operator]
         if op in FUNCTIONS:

@@ -127,7 +127,7 @@ class Rounding(Substitution):
         return float(value) if type(value) is Fraction else value
 
     def visit(self, node: Node, operands: list[Scalar]) -> Scalar:
-        if node.op == "named":
+        if node.op in ("named", "grid"):
             return operands[0]
         if node.op in ("var", "call") or Node in map(type, operands):
             return super().visit(node, operands)

@@ -13,6 +13,7 @@ import numpy as np
 import sympy as sp
 from numpy.typing import NDArray
 
+from eomgen.graph.nodes import Graph, Scalar
 from eomgen.graph.payload import Payload, print_with
 
 
@@ -133,6 +134,11 @@ class PiecewisePolynomial:
         """Return the table's value at `x`, as an expression."""
         return Spline(Payload(self), x)
 
+    def on(self, graph: Graph, x: Scalar) -> Scalar:
+        """Return the same as a node. An index has no derivative."""
+        value = 0 if self.is_zero else graph.apply("spline", x, data=self)
+        return graph.apply("floor", value) if self.is_index else value
+
     def python(self, qualified: Any, arrays: str | None) -> str:
         """Return a lambda's text, for one number or for the module `arrays`.
 
@@ -167,19 +173,23 @@ class TableFunction(sp.Function):  # type: ignore[misc]
     is_real = True
     is_commutative = True
 
+    @property
+    def label(self) -> str:
+        return str(self.args[0])
+
     def _shown(self, printer: Any) -> Any:
-        return print_with(printer, sp.Function(str(self.args[0]))(*self.args[1:]))
+        return print_with(printer, sp.Function(self.label)(*self.args[1:]))
 
     _sympystr = _pretty = _shown
 
     def _latex(self, printer: Any, exp: str | None = None) -> str:
-        stem = str(self.args[0]).rstrip("'")
+        stem = self.label.rstrip("'")
         if re.fullmatch(r"[^\W_]+(_[^\W_]+)*", stem):
             name = print_with(printer, sp.Symbol(stem))
         else:  # SymPy would take the name for markup.
             name = "".join(c if c.isalnum() or c in "()[],.-*/ " else " " for c in stem)
             name = rf"\text{{{name}}}"
-        primes, power = str(self.args[0])[len(stem) :], f"^{{{exp}}}" if exp else ""
+        primes, power = self.label[len(stem) :], f"^{{{exp}}}" if exp else ""
         arguments = ", ".join(print_with(printer, x) for x in self.args[1:])
         return rf"{{{name}{primes}}}{power}\left({arguments}\right)"
 

@@ -12,7 +12,7 @@ import sympy as sp
 from sympy.core.function import AppliedUndef
 
 from eomgen.graph.named import NamedExpression
-from eomgen.graph.spline import Spline
+from eomgen.graph.spline import TableFunction
 from eomgen.notation.naming import Level, Naming, split
 from eomgen.notation.scripts import GREEK, MAJOR, MINOR, Name, Script
 
@@ -58,8 +58,8 @@ class Notation:
         if _is_named(e):
             name = self.naming(e)
             return 1.4 * len(name.stem) + 0.9 * len(",".join(name.indices))
-        if isinstance(e, Spline):
-            return 1.4 * len(e.table.name) + self.width(e.args[1]) + 2
+        if isinstance(e, TableFunction):
+            return 1.4 * len(e.label) + sum(self.width(x) + 2 for x in e.args[1:])
         if e.is_Number:
             return len(_digits(e, self._rounds)) + 0.5
         around = 2.4 * len(e.args) if e.is_Add else 0.4 * len(e.args) if e.is_Mul else 5
@@ -220,12 +220,12 @@ class Notation:
         if isinstance(e, sp.And | sp.Or):
             word = MINOR + script.operator(type(e).__name__.lower())
             return self._bracketed(word.join(map(self._factor, e.args)))
-        if isinstance(e, Spline):
-            table = e.table.name.rstrip("'")
+        if isinstance(e, TableFunction):
+            table = e.label.rstrip("'")
             name = script.name(split(table) if script.stacks else Name(table))
-            primes = "".join(map(script.sign, e.table.name[len(table) :]))
+            primes = "".join(map(script.sign, e.label[len(table) :]))
             gap = MINOR * (len(table) > 12)
-            return name + primes + gap + self._bracketed(self._sum(e.args[1]))
+            return name + primes + gap + self._bracketed(self._list(e.args[1:]))
         if isinstance(e, _TRIGONOMETRIC):
             return script.function(type(e).__name__) + self._angle(e)
         if isinstance(e, sp.Abs) and script.stacks:

@@ -340,3 +340,10 @@ def test_a_start_that_is_a_rotation_is_listed_by_its_quaternion():
     *_, symbols = declarations(Worksheet(eg.derive(model)))
     found = [float(row[-1]) for row in symbols.rows[:4]]
     assert found == pytest.approx([0.5, 0, 0, 3**0.5 / 2])
+
+
+def test_a_printed_model_rounds_long_numbers():
+    model = eg.Model("arm")
+    model.add(eg.Revolute("pin", eg.ground, eg.Body("bar", mass=1 / 3), axis="z"))
+    assert "0.333" in str(model)
+    assert "0.33333333" not in str(model)

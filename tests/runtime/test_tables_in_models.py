@@ -1,6 +1,7 @@
 """Tables in every kind of part, on every back end, in every export, and at their corners."""
 
 import pickle
+import re
 import time
 
 import numpy as np
@@ -113,6 +114,22 @@ def test_closed_forms_reports_and_pickles(tmp_path):
     np.testing.assert_allclose(dyn.rhs(0, STATES)[:, 1], law_by_scipy(x, u))
     for suffix in ("html", "tex"):
         eg.report(eom, tmp_path / f"report.{suffix}")
+
+
+def test_a_grid_and_its_derivatives_print_by_its_name():
+    grid = eg.interpolate((X, Y), MAP, name="tyre")
+    model = slider(grid)
+    q, speed = model["x"].q, model["x"].u
+    model.add(eg.Potential("well", grid(q, 2 * q)))
+    eom = eg.derive(model)
+    assert eom.forcing[0] == grid(q, speed) - grid(q, 2 * q).diff(q)
+    assert "effort: tyre(x, x')" in str(model)
+    for text in str(eom), str(eom.steps):
+        assert set(re.findall(r"tyre\w*", text)) == {"tyre", "tyre_x", "tyre_y"}
+    spline, (x, u) = si.RectBivariateSpline(X, Y, MAP), STATES.T / 2
+    expected = spline.ev(x, u) - spline.ev(x, 2 * x, dx=1) - 2 * spline.ev(x, 2 * x, dy=1)
+    found = eg.compile(eom, backend="numpy").rhs(0, STATES / 2)[:, 1]
+    np.testing.assert_allclose(found, expected)
 
 
 def corners_of(table, grid):

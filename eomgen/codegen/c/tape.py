@@ -12,7 +12,7 @@ from eomgen.graph.functions import FUNCTIONS
 from eomgen.graph.nodes import Kernel, Node, Scalar
 
 ADD, MINUS_PRODUCT, MINUS_TERM, CLEAR, CALL, SPLINE, DIVIDE = 0, 1, 2, 4, 5, 6, 7
-_OPS = [op for op in FUNCTIONS if op not in ("pi", "named")]  # `numeric` has folded those.
+_OPS = [op for op in FUNCTIONS if op not in ("pi", "named", "grid")]  # `numeric` has folded those.
 _CODES = {"div": DIVIDE} | {op: DIVIDE + 1 + k for k, op in enumerate(_OPS)}
 _BINARY = {"atan2", "pow", "mod", "quotient", "min", "max", "lt", "le", "eq", "guard"}
 _NOTHING = "-0"  # Adding this changes no number, nor the sign of a zero.
