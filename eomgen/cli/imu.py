@@ -14,8 +14,9 @@ from eomgen.errors import ArgumentError, warn
 
 if TYPE_CHECKING:
     from eomgen.biomech.kinematics.imu_placement import IMUPlacement
-    from eomgen.formats.series import Array, TimeSeries
+    from eomgen.formats.series import TimeSeries
     from eomgen.model.model import Model
+    from eomgen.numerics.arrays import Array
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:

@@ -16,8 +16,9 @@ from eomgen.errors import ArgumentError, warn
 if TYPE_CHECKING:
     from eomgen.biomech.data.recording import Recording
     from eomgen.formats.opensim.components import Purpose
-    from eomgen.formats.series import Array, TimeSeries
+    from eomgen.formats.series import TimeSeries
     from eomgen.model.model import Model
+    from eomgen.numerics.arrays import Array
 
 AXES = ("x", "y", "z", "-x", "-y", "-z")
 

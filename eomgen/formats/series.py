@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from eomgen.errors import ArgumentError, UnknownNameError, did_you_mean, import_extra, listed, warn
 from eomgen.formats.units import to_si
 from eomgen.numerics.arguments import bare, has_unit, mapping, number, texts
-from eomgen.numerics.arrays import Array as Array
+from eomgen.numerics.arrays import Array
 from eomgen.numerics.labels import by_label
 
 if TYPE_CHECKING:

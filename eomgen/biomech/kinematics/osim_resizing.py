@@ -17,11 +17,12 @@ from eomgen.biomech.kinematics.resizing import Resizing, path_lengths, with_rest
 from eomgen.errors import EomgenWarning, FileError, ModelError, listed, warn
 from eomgen.formats.opensim.changes import contents_of, with_changes, write_body
 from eomgen.formats.opensim.comparing import Comparison, Contents
-from eomgen.formats.opensim.document import OsimDocument, element_name
+from eomgen.formats.opensim.document import OsimDocument
 from eomgen.formats.opensim.editing import OsimEditor
 from eomgen.formats.opensim.joints import read_joints
 from eomgen.formats.opensim.osim import read_model
 from eomgen.formats.opensim.paths import PathReader
+from eomgen.formats.opensim.properties import element_name
 from eomgen.formats.opensim.source import OsimSource
 from eomgen.formats.opensim.stretching import is_muscle, rest_lengths, stretch
 from eomgen.model.bodies import Body, Frame, ground

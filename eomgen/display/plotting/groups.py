@@ -14,7 +14,8 @@ from eomgen.display.plotting.curves import MAX_PANELS
 from eomgen.display.plotting.grid import STYLES, label_unit, legend_above, small_panels
 from eomgen.errors import LimitError
 from eomgen.files import PathLike
-from eomgen.formats.series import Array, TimeSeries
+from eomgen.formats.series import TimeSeries
+from eomgen.numerics.arrays import Array
 
 MAX_CURVES = 10  # Of one side in a panel: there are no more colours.
 

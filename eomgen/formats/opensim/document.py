@@ -15,6 +15,7 @@ from eomgen.errors import did_you_mean
 from eomgen.formats.opensim.properties import (
     child,
     connectee,
+    element_name,
     items,
     kind,
     number_of,
@@ -22,7 +23,6 @@ from eomgen.formats.opensim.properties import (
     text_of,
     title,
 )
-from eomgen.formats.opensim.properties import element_name as element_name
 from eomgen.formats.opensim.source import OsimSource
 from eomgen.formats.parameters import Parameters
 from eomgen.formats.reading import unused_name
