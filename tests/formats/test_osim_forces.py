@@ -71,6 +71,21 @@ def test_accelerations(load, name):
     assert_accelerations(load(FILES[name], actuators=True), OPENSIM[name], 1e-9)
 
 
+@pytest.mark.parametrize(
+    ("name", "element", "stray", "value"),
+    [
+        ("formulas", "ExpressionBasedBushingForce", "rotational_stiffness", "5 6 7"),
+        ("formulas", "FunctionBasedBushingForce", "Fx_expression", "9*delta_x"),
+        ("bushing", "BushingForce", "f_z_delta_z_function", osim_files.linear("9 1")),
+    ],
+)
+def test_a_bushing_ignores_another_kinds_law(load, name, element, stray, value):
+    """OpenSim's accelerations are the same with the stray property as without."""
+    text = FILES[name].replace(f"</{element}>", f"<{stray}>{value}</{stray}></{element}>")
+    with pytest.warns(EomgenWarning, match=f"<{stray}> is ignored in {element}"):
+        assert_accelerations(load(text), OPENSIM[name], 1e-9)
+
+
 @pytest.mark.parametrize("name", ["limits", "ligaments", "bushing", "contact", "actuators"])
 def test_symbolic_and_pickled(load, name):
     model = load(FILES[name], symbolic=True, actuators=True)

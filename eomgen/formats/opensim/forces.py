@@ -16,6 +16,7 @@ from eomgen.formats.opensim.properties import (
     number_of,
     numbers_of,
     positive,
+    text_of,
 )
 from eomgen.model.angles import angle_names
 from eomgen.model.loads import Actuator, Damper, Load, Spring, extent
@@ -28,6 +29,16 @@ _LIGAMENT_CURVE = (
     (0, 0, 0, 0, 0.035, 0.12, 0.26, 0.55, 1.17, 2, 2, 2, 2),
 )
 _DEFLECTIONS = [f"{move}_{axis}" for move in ("theta", "delta") for axis in "xyz"]
+# The properties that hold each kind of bushing's elastic law.
+_LAWS = {
+    "bushingforce": ["rotational_stiffness", "translational_stiffness"],
+    "expressionbasedbushingforce": [f"{x}{axis}_expression" for x in "MF" for axis in "xyz"],
+    "functionbasedbushingforce": [
+        f"{x}_{axis}_{move}_{axis}_function"
+        for x, move in (("m", "theta"), ("f", "delta"))
+        for axis in "xyz"
+    ],
+}
 
 
 def coordinate_of(document: OsimDocument, element: Element) -> sp.Expr:
@@ -97,6 +108,7 @@ def tether(document: OsimDocument, element: Element, name: str, path: Path) -> L
 
 
 def bushing(document: OsimDocument, element: Element, name: str) -> Iterator[Load]:
+    """Each kind has its own form of elastic law, and OpenSim passes over the other kinds'."""
     a, b = document.linked(element)
 
     def six(what: str) -> tuple[sp.Expr, ...]:
@@ -106,12 +118,18 @@ def bushing(document: OsimDocument, element: Element, name: str) -> Iterator[Loa
         )
         return tuple(sp.sympify(x) for three in threes for x in document.parameters.vector(*three))
 
-    moves, laws = dict(zip(_DEFLECTIONS, deflections(a, b), strict=True)), []
-    for move, x in moves.items():
-        effort, axis = "M" if move.startswith("theta") else "F", move[-1]
-        function = function_in(element, f"{effort.lower()}_{axis}_{move}_function")
-        if function is None:
-            laws.append(formula(element, f"{effort}{axis}_expression", moves))
+    moves, own = dict(zip(_DEFLECTIONS, deflections(a, b), strict=True)), _LAWS[kind(element)]
+    for tag in (tag for tags in _LAWS.values() for tag in tags if tag not in own):
+        if text_of(element, tag) or function_in(element, tag) is not None:
+            document.notes[f"As in OpenSim, <{tag}> is ignored in {element.tag}"].append(name)
+    if kind(element) == "bushingforce":
+        yield Bushing(name, a, b, six("stiffness"), six("damping"))
+        return
+    laws = []
+    for tag, (move, x) in zip(own, moves.items(), strict=True):
+        if kind(element) == "expressionbasedbushingforce":
+            laws.append(formula(element, tag, moves))
         else:
-            laws.append(expression(function, [x], f"{name}_{move}"))
-    yield Bushing(name, a, b, six("stiffness"), six("damping"), tuple(laws))
+            function = function_in(element, tag)
+            laws.append(0 if function is None else expression(function, [x], f"{name}_{move}"))
+    yield Bushing(name, a, b, (0,) * 6, six("damping"), tuple(laws))
