@@ -45,9 +45,10 @@ def assert_exports_agree(model):
 @pytest.mark.parametrize(("first", "second"), list(combinations(FEATURES, 2)))
 @settings(max_examples=DRAWS, phases=[Phase.generate])
 @given(st.data(), st.booleans())
-def test_a_pair_is_verified_and_exported(first, second, data, is_past_the_simplest):
+def test_a_pair_is_verified_exported_and_printed(first, second, data, is_past_the_simplest):
     assume(is_past_the_simplest)  # The first draw is all zeros.
     model = data.draw(testing.trees(2, 1).flatmap(FEATURES[first]).flatmap(FEATURES[second]))
     result = eg.verify(model, states=1, backend="numpy")
     assert result.ok, str(result)
     assert_exports_agree(model)
+    assert "The equations are" in str(eg.derive(model).steps)

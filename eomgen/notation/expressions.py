@@ -101,7 +101,7 @@ class Notation:
                     number *= -1 if not isinstance(base, sp.cos) and exponent % 2 else 1
                     base = base.func(-base.args[0], evaluate=False)
             elif base.is_Add and exponent.is_Integer:
-                if all(self._product(term).number < 0 for term in base.args):
+                if all(self._product(term).number.is_extended_negative for term in base.args):
                     number, base = -number if exponent % 2 else number, -base
             elif abs(exponent) is sp.S.Half and base.is_Pow and base.exp == 2:
                 base, exponent = sp.Abs(base.base, evaluate=False), 2 * exponent
@@ -126,12 +126,13 @@ class Notation:
             terms.append(terms.pop(0))  # x² + y² - l².
         in_order = len(terms) > 2 or self._level(e) in (Level.ACCELERATION, Level.DIRECTION)
         if gap == MINOR or not in_order:  # r - r0, and not -r0 + r.
-            terms.insert(0, terms.pop(next((i for i, t in enumerate(terms) if t.number > 0), 0)))
+            added = (i for i, term in enumerate(terms) if not term.number.is_extended_negative)
+            terms.insert(0, terms.pop(next(added, 0)))
         text: list[str] = []
         for number, powers in terms:
             if text:
-                text += [gap, script.operator("-" if number.is_negative else "+")]
-            elif number.is_negative:
+                text += [gap, script.operator("-" if number.is_extended_negative else "+")]
+            elif number.is_extended_negative:
                 text.append(script.sign("-"))
             text.append(self._term(abs(number), powers))
         return "".join(text)
@@ -232,7 +233,7 @@ class Notation:
             return script.sign("|") + self._sum(e.args[0]) + script.sign("|")
         if e.is_Function or isinstance(e, sp.Min | sp.Max):
             return script.function(type(e).__name__.lower()) + self._bracketed(self._list(e.args))
-        return script.words(str(e))
+        return script.words("inf" if e is sp.oo else str(e))
 
     def _cases(self, e: sp.Piecewise) -> str:
         script = self.script

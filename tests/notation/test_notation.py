@@ -102,6 +102,12 @@ def test_what_is_written_reads_back_as_the_same_value(e):
             "(a if a < b else 0)",
             r"\begin{cases} a & a < b \\ 0 & \mathrm{otherwise} \end{cases}",
         ),
+        (
+            sp.Piecewise((-sp.oo, a < b), (sp.nan, True)),
+            "(-inf if a < b else nan)",
+            r"\begin{cases} -\mathrm{inf} & a < b \\ "
+            r"\mathrm{nan} & \mathrm{otherwise} \end{cases}",
+        ),
     ],
 )
 def test_dot_notation(e, text, latex):
