@@ -164,7 +164,8 @@ def closed_loops(
     pose = pose.map(lambda x: Evaluation()(x) if type(x) is Node else x)  # Exact where it can be.
     x, y, z = pose.position
     a, b = draw(st.permutations([seat.at(x, y, z, [list(row) for row in pose.rotation]), end]))
-    if b.body is ground:  # The joint is drawn before it is told to close a loop.
+    # The joint is drawn before it is told to close a loop, so it needs a child fit for a tree.
+    if b.body is ground or b.section is not None:
         a, b = b, a
     joint = draw(closing("closing", a, b) if closing else joints("closing", a, b, CLOSING))
     changes: dict[str, Any] = {"armature": 0} if isinstance(joint, OneAxisJoint) else {}
