@@ -498,6 +498,12 @@ def with_absolute_angles():
     return model
 
 
+def with_an_angle_from_a_section():
+    beam, bob = eg.Beam("beam", 1, 1, 4, modes=1), eg.Body("bob", 1, (0.3, 0, 0), 0.1)
+    pin = eg.Revolute("pin", beam.at(1), bob, "z", absolute=beam.at(0.5))
+    return clamped(beam, pin, gravity=(0, -9.81, 0))
+
+
 def with_friction_on_a_section():
     model = with_absolute_angles()
     shear = measure.reaction(model["a"].at(0.5)).force[1]
@@ -510,6 +516,7 @@ def with_friction_on_a_section():
     [
         lambda: crowded(1),
         with_absolute_angles,
+        with_an_angle_from_a_section,
         *(
             pytest.param(x, marks=pytest.mark.slow)
             for x in (

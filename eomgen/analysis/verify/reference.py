@@ -129,7 +129,7 @@ class Instant:
             self._relative[joint] = q = [self.value(x) for x in joint.coordinates]
             if isinstance(joint, joints.Revolute) and joint.absolute:
                 axis = self.values(joint.axis)
-                datum, axes = joint.datum.body, self.values(joint.datum.rotation)
+                datum, axes = joint.datum.body, self._in_body(joint.datum).rotation
                 still = (at_rest[datum] @ axes).T @ rest
                 turned = (placed[datum].rotation @ axes).T @ mount.rotation
                 q[0] -= _twist(still, axis) + _twist(still.T @ turned, axis)
