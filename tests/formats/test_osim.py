@@ -214,8 +214,38 @@ def test_a_follower_that_is_locked_or_prescribed_holds_its_leader(load):
 
 
 @pytest.mark.parametrize(
-    ("text", "bounds"), [("0 Inf", [(0, np.inf)]), ("-Inf Inf", []), ("-1.#INF 1.#INF", [])]
+    ("text", "bounds"), [("0 Inf", [(0, np.inf)]), ("-Inf Inf", []), ("-1.#INF 1.#INF0000", [])]
 )
 def test_a_range_may_be_open(load, text, bounds):
     model = load(chain(pins(tag("Coordinate", "a", range=text, clamped="true"))))
     assert [(x.lower, x.upper) for x in model.parts_of(eg.Range)] == bounds
+
+
+LOCKED = {"locked": "true", "default_value": 0}
+RAMP = {"prescribed": "true", "prescribed_function": linear("1 0")}
+
+
+@pytest.mark.parametrize(
+    ("first", "last", "what", "speed"),
+    [(RAMP, RAMP, "prescribed motion", 1), (RAMP, LOCKED, "lock", 1), (LOCKED, LOCKED, "lock", 0)],
+)
+def test_a_follower_of_what_is_driven_stays_a_coupling(load, first, last, what, speed):
+    given = tag("Coordinate", "a", **first), "b", tag("Coordinate", "c", **last), "free"
+    gears = [coupler(x + y, x, y, linear("2 0")) for x, y in ("bc", "ab")]
+    with pytest.warns(EomgenWarning, match=f"coupler is used, and not the {what}, in: 'c'"):
+        model = load(chain(pins(*given), group("ConstraintSet", gears)))
+    assert model["bc"].values == {model["j2"].coordinates[0]: 2 * model["j1"].coordinates[0]}
+    dyn = eg.compile(model, backend="numpy")
+    assert dyn.function(model["j2"].coordinates[0])(0.1, dyn.state()) == pytest.approx(0.4 * speed)
+
+
+def test_a_trial_says_how_to_mend_a_follower_that_holds_its_leader(load):
+    with pytest.raises(eg.ArgumentError, match="free its dependent coordinate in the file"):
+        eg.biomech.inverse_dynamics(load(geared({}, LOCKED)), eg.biomech.TimeSeries([0], {}))
+
+
+def test_a_leader_that_is_unlocked_is_saved_free_of_its_follower(load, tmp_path):
+    model = load(geared(LOCKED, LOCKED))
+    model.remove("a_lock")
+    eg.save_osim(model, tmp_path / "saved.osim")
+    assert "true" not in (tmp_path / "saved.osim").read_text()

@@ -179,6 +179,22 @@ def test_of_two_wrap_surfaces_with_one_name_the_first_is_taken(load):
     assert surface.radius == 0.03
 
 
+def test_the_grounds_wrap_surface_comes_first_wherever_the_file_has_it(load):
+    """So OpenSim 4.6 finds, by the length of such a path."""
+    small, large = (group("WrapObjectSet", [tag("WrapSphere", "knob", radius=x)]) for x in (1, 3))
+    ends = (tag("PathPoint", f"p{x}", body="ground", location=f"{x} 0 0") for x in (-9, 9))
+    wraps = group("PathWrapSet", [tag("PathWrap", "wrap", wrap_object="knob")])
+    line = tag("GeometryPath", "path", group("PathPointSet", ends), wraps)
+    spring = tag("PathSpring", "band", line, resting_length=1, stiffness=1, dissipation=0)
+    text = osim_files.document(
+        group("BodySet", [osim_files.body("b0", large)]),
+        tag("Ground", "ground", small),
+        group("JointSet", [osim_files.joint("PinJoint", "pin", "/ground", "b0", ["a"])]),
+        group("ForceSet", [spring]),
+    )
+    assert [x.radius for x in load(text)["band"].on.over] == [1]
+
+
 def test_a_muscle_may_share_a_coordinates_name(load):
     model = load(muscle_files.file([muscle_files.muscle(muscle_files.THELEN, "x")]), muscles=True)
     assert model["x_muscle"].command == eg.Input("x_muscle")

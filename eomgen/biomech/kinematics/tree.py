@@ -5,9 +5,10 @@ from collections.abc import Iterator
 import sympy as sp
 
 from eomgen.errors import ArgumentError, listed
+from eomgen.formats.opensim.source import OsimSource
 from eomgen.model.angles import angle_names
 from eomgen.model.bodies import Body, ground
-from eomgen.model.constraints import ConstraintPart
+from eomgen.model.constraints import Constraint, ConstraintPart
 from eomgen.model.drivers import Driver, Prescribed
 from eomgen.model.joints import Joint
 from eomgen.model.markers import Marker, Range
@@ -35,9 +36,15 @@ def check_tree(model: Model) -> None:
         *model.parts_of(ConstraintPart),
         *(j for j in model.joints if j.closes_loop),
     ]:
+        cure = "Remove each, or replace it by a Coupling or a measured load."
+        held = [x.expression for x in constraints if isinstance(x, Constraint)]
+        driven = (q for part in model.parts_of(Prescribed) for q in part.values)
+        if isinstance(model.source, OsimSource) and sp.Tuple(*held).has(*driven):
+            cure += (
+                " For a coupler, free its dependent coordinate in the file, and lock the others."
+            )
         raise ArgumentError(
-            f"Trials need a model that is a tree, and this one has {listed(constraints)}. "
-            "Remove each, or replace it by a Coupling or a measured load."
+            f"Trials need a model that is a tree, and this one has {listed(constraints)}. {cure}"
         )
 
 

@@ -29,6 +29,7 @@ from eomgen.formats.opensim.properties import (
 from eomgen.formats.opensim.source import OsimSource
 from eomgen.formats.reading import unused_name
 from eomgen.model.bodies import Body, Frame, ground
+from eomgen.model.drivers import Coupling
 from eomgen.model.joints import Joint
 from eomgen.model.markers import Marker
 from eomgen.model.model import Model
@@ -222,8 +223,13 @@ class _Writer:
         put, ours, theirs = self._editor.put, self._ours, self._theirs
         before = theirs.start()
         start = {k: before.get(k, 0) if np.isnan(x) else x for k, x in ours.start().items()}
+        coupled = {q.name for part in theirs.model.parts_of(Coupling) for q in part.values}
+        is_freed = any(key[0] == "lock" and key not in ours.entries for key in theirs.entries)
         for element in all_coordinates(self._document):
             name = element_name(element)
+            if is_freed and name in coupled:  # A follower's spare lock would now hold its leader.
+                for tag in (x for x in ("locked", "prescribed") if flag(element, x, False)):
+                    put(element, tag, False)
             lock, bounds = ("lock", name), ("range", name)
             if self._is_changed(lock):
                 put(element, "locked", lock in ours.entries)

@@ -13,10 +13,12 @@ from eomgen.formats.opensim.joints import all_coordinates
 from eomgen.formats.opensim.properties import (
     element_name,
     flag,
+    is_enabled,
     number_of,
     numbers_of,
     positive,
     required,
+    text_of,
     title,
 )
 from eomgen.formats.xml import fault
@@ -38,15 +40,35 @@ def coupler(document: OsimDocument, element: Element, name: str) -> Iterator[Par
     leaders = [document.coordinate(element, n) for n in names]
     value = expression(function, leaders, name) * number_of(element, "scale_factor", 1)
     own = {element_name(x): x for x in all_coordinates(document)}
-    involved = {q.name: own[q.name] for q in (follower, *leaders)}
-    if all(flag(x, "locked", False) for x in involved.values()):  # The follower's lock is spare.
-        locks = {k: np.array(number_of(x, "default_value", 0), float) for k, x in involved.items()}
-        if abs(evaluate(value, locks, title(element)) - locks[follower.name]) > 1e-6:
-            document.notes["The coupler is used, and not the lock, in"].append(follower.name)
-    elif any(flag(own[follower.name], tag, False) for tag in ("locked", "prescribed")):
-        yield Constraint(name, value - follower)  # The follower holds its leaders in turn.
-        return
+    if _is_driven(own[follower.name]):
+        if not {q.name for q in leaders} <= _determined(document):
+            yield Constraint(name, value - follower)  # The follower holds its leaders in turn.
+            return
+        involved = {q.name: own[q.name] for q in (follower, *leaders)}
+        at = {k: np.array(number_of(x, "default_value", 0), float) for k, x in involved.items()}
+        are_locked = all(flag(x, "locked", False) for x in involved.values())
+        if not are_locked or abs(evaluate(value, at, title(element)) - at[follower.name]) > 1e-6:
+            what = "lock" if flag(own[follower.name], "locked", False) else "prescribed motion"
+            document.notes[f"The coupler is used, and not the {what}, in"].append(follower.name)
     yield Coupling(name, follower, value)
+
+
+def _is_driven(coordinate: Element) -> bool:
+    return flag(coordinate, "locked", False) or flag(coordinate, "prescribed", False)
+
+
+def _determined(document: OsimDocument) -> set[str]:
+    """Return the coordinates that are locked or prescribed, or follow only such as are."""
+    found = {element_name(x) for x in all_coordinates(document) if _is_driven(x)}
+    couplers = [*filter(is_enabled, document.of_kind("coordinatecouplerconstraint"))]
+    tags = "dependent_coordinate_name", "independent_coordinate_names"
+    for element in couplers * len(couplers):  # A chain of them may be listed in any order.
+        follower, leaders = (
+            {path.rpartition("/")[2] for path in text_of(element, tag).split()} for tag in tags
+        )
+        if leaders <= found:
+            found |= follower
+    return found
 
 
 def point(document: OsimDocument, element: Element, name: str) -> Iterator[Part]:

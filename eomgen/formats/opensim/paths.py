@@ -34,6 +34,9 @@ from eomgen.model.paths import (
 )
 
 _MARGIN = 1e-5  # By which OpenSim widens a conditional point's range.
+# Of two surfaces with one name, OpenSim takes the first in this order, whatever the file's.
+# The model's own <components> come before these.
+_SEARCHED = {"ground": 1, "bodyset": 2, "jointset": 3, "forceset": 4, "componentset": 5}
 _TWO_SURFACES = (
     "One segment may wrap over two surfaces, where OpenSim's path can be millimetres from "
     "the taut one that is used here, in"
@@ -44,7 +47,8 @@ class PathReader:
     def __init__(self, document: OsimDocument) -> None:
         self._document = document
         self._surfaces: dict[str, tuple[Element, Element]] = {}
-        for owner in document.paths:  # Of two with one name, OpenSim takes the first.
+        ranks = {x: _SEARCHED.get(path.split("/")[1], 0) for x, path in document.paths.items()}
+        for owner in sorted(ranks, key=ranks.__getitem__):
             for surface in items(owner, "WrapObjectSet", "objects"):
                 self._surfaces.setdefault(element_name(surface), (surface, owner))
 

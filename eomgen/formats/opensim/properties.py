@@ -2,12 +2,15 @@
 
 import math
 import os
+import re
 from pathlib import Path
 from xml.etree.ElementTree import Element
 
 from eomgen.files import PathLike
 from eomgen.formats.reading import parse_numbers
 from eomgen.formats.xml import fault, read_xml
+
+_OLD_INFINITY = re.compile(r"1\.#INF0*", re.IGNORECASE)  # As old programs for Windows print it.
 
 
 def kind(element: Element) -> str:
@@ -77,7 +80,7 @@ def numbers_of(
     if default is not None and not text_of(element, tag):
         return default
     text = required(element, tag)
-    values = parse_numbers(text.strip("()").replace("1.#INF", "inf"))  # As old files spell it.
+    values = parse_numbers(_OLD_INFINITY.sub("inf", text.strip("()")))
     is_valid = all(math.isfinite(x) or (infinite and math.isinf(x)) for x in values)
     if not (values and is_valid and count in (None, len(values))):
         noun = "number" if infinite else "finite number"
