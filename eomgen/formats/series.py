@@ -273,26 +273,27 @@ class TimeSeries(Mapping[str, Array]):
         return self.with_channels(columns, units)
 
     def as_vectors(self) -> "TimeSeries":
-        """Join scalars such as `hip_x`, `hip_y`, `hip_z`, or `Fx`, `Fy`, `Fz`, into vectors."""
+        """Join scalars such as `hip_x`, `hip_y`, `hip_z`, or `Fx`, `Fy`, `Fz`, into vectors.
+
+        Components in different units are converted to SI. They stay apart if that leaves them
+        different, as it does millimetres and degrees, or millimetres and no unit.
+        """
         groups: dict[str, dict[str, str]] = {}
         for name in self:
             if self[name].ndim == 1 and (match := re.fullmatch(r"(.+?)[_.: ]?([xyzXYZ])", name)):
                 groups.setdefault(match[1], {})[match[2].lower()] = name
-        stems = {
-            name: stem
-            for stem, parts in groups.items()
-            for name in parts.values()
-            if {"x", "y"} <= parts.keys() and stem not in self
-        }
+        vectors: dict[str, tuple[str, Array, str]] = {}
+        for stem, names in groups.items():
+            if {"x", "y"} <= names.keys() and stem not in self:
+                parts = self.select(name for _, name in sorted(names.items()))
+                si = in_si(parts, "The series") if len({*parts.units.values()}) > 1 else parts
+                stated = {*si.units.values()} - ({""} if si is parts else set())
+                if len(stated) <= 1:
+                    vectors |= dict.fromkeys(parts, (stem, si.stack(), "".join(stated)))
         channels, units = {}, {}
         for name in self:
-            if (stem := stems.get(name)) is None:
-                channels[name], units[name] = self[name], self.units[name]
-            elif stem not in channels:
-                parts = self.select(part for _, part in sorted(groups[stem].items()))
-                if len(set(parts.units.values())) > 1:  # A vector has one unit.
-                    parts = in_si(parts, "The series")
-                channels[stem], units[stem] = parts.stack(), [*parts.units.values()][-1]
+            key, values, unit = vectors.get(name) or (name, self[name], self.units[name])
+            channels[key], units[key] = values, unit
         return self.with_channels(channels, units)
 
     def to_pandas(self) -> "pandas.DataFrame":

@@ -69,3 +69,13 @@ def test_components_in_different_units_are_converted_as_they_are_joined():
     joined = toe.as_vectors()
     assert joined.units == {"toe": "m"}
     assert joined["toe"][0] == pytest.approx([0.015, 0.02])
+
+
+@pytest.mark.parametrize(
+    ("units", "joined"), [(("m", ""), True), (("mm", ""), False), (("m", "deg"), False)]
+)
+def test_components_of_unlike_units_stay_apart(units, joined):
+    names = "toe_x", "toe_y"
+    series = TimeSeries([0], {name: [1] for name in names}, dict(zip(names, units, strict=True)))
+    assert series.as_vectors().units == ({"toe": "m"} if joined else series.units)
+    assert (series.as_vectors().stack() == 1).all()
