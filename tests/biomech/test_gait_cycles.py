@@ -136,6 +136,16 @@ def test_a_foot_may_have_loads_with_different_records():
     assert bm.events_from_forces(loads).strikes["right"] == pytest.approx([0.25, 1.25], abs=1e-3)
 
 
+def test_a_foots_records_may_come_in_any_order_and_end_in_mid_stance():
+    time = TIME[:100]
+    whole, cut = (np.outer((time > 0.25) & (time < end), [0, 700, 0]) for end in (0.85, 9))
+    records = (0, cut), (4, whole), (2, whole)
+    loads = [bm.ExternalLoad("plate", "foot_r", time + t, x, (0, 0, 0)) for t, x in records]
+    events = bm.events_from_forces(loads)
+    assert events.strikes["right"] == pytest.approx([0.25, 2.25, 4.25], abs=1e-3)
+    assert events.offs["right"] == pytest.approx([2.85, 4.85], abs=1e-3)
+
+
 def test_events_from_labels():
     labels = {"Right Foot Strike": [1], "RHS": [2], "General RTO": [1.6], "Left Foot Off": [1.1]}
     events = bm.events_from_labels(labels | {"L_HeelStrike": [1.5], "Right Event": [9], "ROM": [8]})

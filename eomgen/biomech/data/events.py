@@ -275,16 +275,27 @@ def vertical_forces(loads: Loads) -> dict[str, TimeSeries]:
     """Sum each side's forces along the axis on which they push most."""
     forces = {}
     for side, own in _loads_by_side(loads).items():
-        time = own[0].t
-        for t in (load.t for load in own[1:]):  # Each may have a record of its own.
-            time = np.concatenate([t[t < time[0] - SAME_TIME], time, t[t > time[-1] + SAME_TIME]])
-        total = sum(
-            np.column_stack([np.interp(time, load.t, x) for x in load.force.T]) for load in own
-        )
+        time = np.empty(0)
+        for t in (load.t for load in reversed(own)):  # Each may have a record of its own.
+            before, after = time < t[0] - SAME_TIME, time > t[-1] + SAME_TIME
+            time = np.concatenate([time[before], t, time[after]])
+        total = sum(_force_at(time, load) for load in own)
         impulse = np.nansum(total, axis=0)
         axis = np.abs(impulse).argmax()
         forces[side] = TimeSeries(time, {"up": np.asarray(total)[:, axis] * np.sign(impulse[axis])})
     return forces
+
+
+def _force_at(time: Array, load: ExternalLoad) -> Array:
+    """Beyond its record a force is zero, but for a gap to mark a stance that the record cuts."""
+    force = np.column_stack([np.interp(time, load.t, x) for x in load.force.T])
+    margin = np.diff(load.t).max(initial=0) + SAME_TIME
+    first, last = np.searchsorted(time, [load.t[0] - margin, load.t[-1] + margin])
+    for beyond in (force[:first][::-1], force[last:]):
+        is_cut = np.linalg.norm(beyond[:1]) > UNLOADED
+        beyond[:] = 0
+        beyond[:1] = np.nan if is_cut else 0
+    return force
 
 
 def _contacts(series: TimeSeries, threshold: float) -> Array:
