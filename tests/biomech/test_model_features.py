@@ -8,6 +8,7 @@ from scipy.spatial.transform import Rotation
 import eomgen as eg
 from eomgen import biomech as bm
 from eomgen import measure
+from eomgen.biomech.kinematics.anatomy import mirrored
 from eomgen.errors import ArgumentError, EomgenWarning, ModelError
 
 TIME = np.linspace(0, 1, 21)
@@ -117,6 +118,21 @@ def test_a_coupled_slide_is_scaled_if_it_follows_an_angle(follows):
     pose = bm.TimeSeries([0], {"shoulder": [0], "elbow": [1], "rail": [1]})
     travel = 0.2 if follows == "elbow" else 0.1
     assert bm.marker_positions(scaled, pose)["C"][0] == pytest.approx([0.6 + travel, 0, 0])
+
+
+def test_a_constant_among_coupled_slides_is_scaled_with_them():
+    model, _, elbow = arm()
+    groove = eg.Planar("groove", model["upper"], eg.Body("cap"), "z")
+    model.add(groove, eg.Coupling("tendon", groove, [0.3, elbow.q / 10, elbow.q]))
+    model.add(eg.Marker("C", groove.child))
+    scaled = bm.scale_model(model, factors={"upper": (2, 3, 4)}).model
+    pose = bm.TimeSeries([0], {"shoulder": [0], "elbow": [1]})
+    assert bm.marker_positions(scaled, pose)["C"][0] == pytest.approx([0.6, 0.3, 0])
+
+
+def test_a_side_may_touch_a_digit():
+    names = ["rib_r1", "rib_l1", "rib_l2", "toe1r", "toe1l", "torso"]
+    assert mirrored(names) == [("rib_r1", "rib_l1"), ("toe1r", "toe1l")]
 
 
 def test_reserves_by_coordinate_and_a_load_that_follows_a_muscle():

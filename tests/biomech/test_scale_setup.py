@@ -63,6 +63,17 @@ def position(model, label):
     return np.array(found.frame.position, float).ravel()
 
 
+def test_the_greatest_movement_is_in_millimetres_if_the_file_is_no_trc(arm, tmp_path):
+    (tmp_path / "static.c3d").write_bytes(b"\x02P\x03\x00")
+    (tmp_path / "setup.xml").write_text(
+        "<ScaleTool><MarkerPlacer><marker_file>static.c3d</marker_file><time_range>0 1</time_range>"
+        "<max_marker_movement>40</max_marker_movement></MarkerPlacer></ScaleTool>"
+    )
+    static, setup = bm.read_trc(tmp_path / "static.trc"), tmp_path / "setup.xml"
+    with pytest.warns(EomgenWarning, match="move by more .* 40 mm"):
+        bm.scale_model(arm, static, setup=bm.read_scale_setup(setup))
+
+
 def test_the_greatest_movement_is_in_the_unit_of_the_file_however_it_was_saved(arm, tmp_path):
     static = tmp_path / "static.trc"
     static.write_text("\n" + static.read_text(), encoding="utf-16")

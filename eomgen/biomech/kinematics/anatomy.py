@@ -1,11 +1,11 @@
 """What a model's shape says about scaling it: its landmarks, its short bodies and its two sides."""
 
+import re
 from collections.abc import Collection, Sequence
 from itertools import combinations
 
 import numpy as np
 
-from eomgen.biomech.data.sides import split_side
 from eomgen.biomech.kinematics.skeleton import Skeleton
 from eomgen.model.bodies import ground
 from eomgen.model.markers import Marker
@@ -13,6 +13,7 @@ from eomgen.numerics.arrays import Array
 
 _SHAFT = (0.125, 0.8)  # The stretch of a long bone with no landmark, from its upper joint.
 _SHORT = 0.25  # A body that spans less of its longest neighbour cannot be measured by markers.
+_SIDE = re.compile(r"(?<![a-z])(r|l|right|left)(?![a-z])")  # It may touch a digit, as in rib_r1.
 
 
 class Anatomy:
@@ -84,6 +85,5 @@ class Anatomy:
 
 def mirrored(bodies: Collection[str]) -> list[tuple[str, str]]:
     """Pair the bodies whose names differ only in their side, as femur_r and femur_l do."""
-    split = {body: split_side(body.casefold()) for body in bodies}
-    pairs = combinations((body for body in bodies if split[body][1]), 2)
-    return [(a, b) for a, b in pairs if split[a][0] == split[b][0]]
+    stems = {body: _SIDE.sub("|", body.casefold()) for body in bodies}
+    return [(a, b) for a, b in combinations(bodies, 2) if stems[a] == stems[b] and "|" in stems[a]]

@@ -25,7 +25,7 @@ from eomgen.model.paths import Path, PathPoint, WrapCylinder, WrapEllipsoid, Wra
 from eomgen.model.printing import Definition
 from eomgen.model.rewrite import Rewriter
 from eomgen.model.shapes import Box, Ellipsoid, Mesh, Shape, Sphere
-from eomgen.model.symbols import name_of
+from eomgen.model.symbols import name_of, t
 from eomgen.model.visuals import Visual
 from eomgen.numerics.arrays import Array
 
@@ -137,7 +137,12 @@ class Resizing(Rewriter):
         if isinstance(old, Custom) and old.parent.body is not ground:
             return {"position": self._path(old)}
         if isinstance(old, Coupling):
-            new = [self(x) * self._travel_factor(q, x) for q, x in old.values.items()]
+            # A constant among slides that follow angles is as much a length as they are.
+            whole = sp.Tuple(*old.values.values())
+            new = [
+                self(x) * self._travel_factor(q, x if x.has(t) else whole)
+                for q, x in old.values.items()
+            ]
             return {"expression": new[0] if len(new) == 1 else tuple(new)}
         if isinstance(old, PathPoint):
             return {"offset": sp.ImmutableMatrix(self._stretch_in(old.frame) * old.offset)}

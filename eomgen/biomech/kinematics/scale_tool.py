@@ -157,7 +157,9 @@ def _warn_of_movement(trial: TimeSeries, most: float, file: Path | None) -> None
     """`most` is in the unit of the setup's TRC file or, where that is not at hand, in mm."""
     if most == math.inf:
         return
-    header = TextFile(file).lines[1:3] if file and file.is_file() else []
+    header = []
+    if file and file.suffix.casefold() == ".trc" and file.is_file():
+        header = TextFile(file).lines[1:3]
     units = filter(None, (to_si(word) for line in header for word in line.words()))
     most *= next((factor for unit, factor in units if unit == "m"), 0.001)
     ranges = {k: np.fmax.reduce(x) - np.fmin.reduce(x) for k, x in trial.items()}
