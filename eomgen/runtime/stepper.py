@@ -20,7 +20,7 @@ from eomgen.model.contact import Contact
 from eomgen.model.symbols import name_of
 from eomgen.numerics.arguments import check_flags, finite, one_of, positive, whole_number
 from eomgen.numerics.arrays import Array
-from eomgen.runtime import steps
+from eomgen.runtime import chosen_speeds, steps
 from eomgen.runtime.compiled import CompiledModel
 from eomgen.runtime.faults import conflicts, singular_steps
 from eomgen.runtime.inputs import Inputs, InputsLike, is_plain
@@ -66,6 +66,9 @@ class Stepper:
         self.method = one_of(method, ("rk4", "contact"), "fixed-step method")
         if layout.forces and method == "rk4":
             raise d.needs_stepping()
+        if method == "contact":
+            cure = "Give each contact, limit and dry friction a stiffness or a slip_speed."
+            d.refuse_solved_loads("The contact step", cure if layout.forces else 'Use "rk4".')
         if d.varies_in_time and corners.in_time(d, d.kinematics):
             raise ModelError(
                 "A motion or a constraint has corners in time, whose impulses a stepper would "
@@ -224,9 +227,9 @@ class Stepper:
         return end
 
     def _hidden_faults(self, t: Any, y: Any, end: Array) -> dict[int, str]:
-        compiled, is_due = self.compiled, self._count % CHECKED_STEPS == 0
-        found = dict[int, str]()
-        if is_due or compiled.singularities:
+        compiled, found = self.compiled, dict[int, str]()
+        is_due = compiled.layout.constraint_parts and self._count % CHECKED_STEPS == 0
+        if is_due or (compiled.singularities and self._crosses(t, y, end)):
             times = np.add.outer([0, self.dt], np.broadcast_to(t, end.shape[:-1]))
             states = np.stack(np.broadcast_arrays(compiled.join(*compiled.space.split(y)), end))
             found = singular_steps(compiled, times, states, compiled.aside)
@@ -234,6 +237,15 @@ class Stepper:
                 found |= conflicts(compiled, times[1:], states[1:], compiled.aside)
         self._count += not found
         return found
+
+    def _crosses(self, t: Any, y: Any, end: Array) -> bool:
+        """Look for a singularity, at a tenth of the cost of saying where it is."""
+        regularity = self._regularity
+        return bool((regularity(t, y) * regularity(np.add(t, self.dt), end) < 0).any())
+
+    @cached_property
+    def _regularity(self) -> Any:
+        return self.compiled.routine(chosen_speeds.regularity, backend=self.compiled.aside).quick
 
     def _failure(self, code: float, time: float) -> str:
         if code == rigid_contact.UNSTABLE:

@@ -98,3 +98,14 @@ def test_a_recorded_run_warns_of_a_broken_assumption():
     step(0, [0, 1], count=5)
     with pytest.warns(UserWarning, match="At t = 0.3, Assumption 'short'"):
         eg.Trajectory.from_stepper(step)
+
+
+def test_the_contact_step_refuses_a_load_on_an_acceleration():
+    """The mass matrix is then not symmetric."""
+    a, b = (eg.Prismatic(x, eg.ground, eg.Body(x.upper(), 1), axis="x") for x in "ab")
+    model = eg.Model("wake")
+    model.add(a, b, eg.Actuator("push", b, 2), eg.Actuator("wake", a, b.u.diff(eg.t) / 2))
+    dyn = eg.compile(model, backend="numpy")
+    assert_allclose(dyn.stepper(1)(0, np.zeros(4)), [0.5, 1, 1, 2])
+    with pytest.raises(eg.ModelError, match="contact step cannot take 'wake'"):
+        dyn.stepper(1, "contact")
