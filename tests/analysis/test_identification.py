@@ -423,3 +423,12 @@ def test_a_negative_symbol_stays_so():
 def test_forces_with_no_known_motion_are_refused():
     with pytest.raises(eg.ArgumentError, match="no samples that count"):
         eg.MeasuredForces([np.nan, 0], [0, np.nan], [1, 2], {"x": [1, 2]})
+
+
+def test_a_chosen_speed_may_be_what_was_measured():
+    c, t = sp.Symbol("c"), np.linspace(0, 1, 9)
+    model, rail = eg.Model("puck"), eg.Prismatic("x", eg.ground, eg.Body("puck", 1), "x")
+    model.add(rail, eg.Damper("drag", rail, c), eg.Speed("v", 3 * rail.u))
+    trial = eg.MeasuredMotion(t, {"v": 6 * np.exp(-2 * t)}, unknown=["v"], sigma=1e-3)
+    fit = eg.identify(eg.compile(model, {c: 1}, backend="numpy"), trial, [c])
+    assert [fit["c"], fit["v(0)"]] == pytest.approx([2, 6])

@@ -91,7 +91,8 @@ class MotionPrediction(Prediction):
                 "A motion with rigid contact, limits or dry friction has no derivative to fit by. "
                 "Give each of them a stiffness to make it smooth."
             )
-        super().__init__(compiled, trial, {name_of(x): x for x in (*layout.joint_of, *layout.z)})
+        known = {name_of(x): x for x in (*layout.joint_of, *layout.speeds, *layout.z)}
+        super().__init__(compiled, trial, known)
         self._trial, self._span = trial, trial.t[[0, -1]]
         self._options = {"method": None, "rtol": None, "atol": None, "dt": None} | options
         self._held, self._guess = {}, {}
