@@ -382,6 +382,46 @@ def test_a_start_that_an_unknown_leaves_open_is_refused():
         eg.optimize(model, (0, 1), cost, unknown="L")
 
 
+def test_an_unknown_that_is_only_in_the_values_of_others():
+    (model, _), (half, L) = tied_sleds(independent=["x", "x_dot"]), sp.symbols("half L")
+    model.values |= {L: 2 * half, half: 0.5}
+    best = eg.optimize(model, (0, 1), EFFORT + (half - 2) ** 2, unknown=[half], intervals=5)
+    assert best.y[0] == pytest.approx([0, 4, 0, 0], abs=1e-6)
+    assert best.dynamics.parameters["L"] == pytest.approx(4)
+
+
+def test_an_unknown_at_the_end_of_its_range_does_not_fix_another():
+    part = sp.Symbol("part")
+    model, cost = tied_sleds(mass=1 - part, values={part: 1}, independent=["x", "x_dot"])
+    options = {"unknown": [part, "L"], "bounds": {part: (0, 1)}, "intervals": 5}
+    best = eg.optimize(model, (0, 1), cost + (part - 0.5) ** 2, **options)
+    assert best.parameters == pytest.approx({"part": 0.5, "L": 2}, abs=1e-4)
+
+
+def test_a_coupling_overrules_an_initial_value_that_holds_an_unknown():
+    m = sp.Symbol("m")
+    model = sled(mass=m, values={m: 1}, initial={"w": m})
+    follower = eg.Prismatic("w", eg.ground, eg.Body("follower", 1), "x")
+    model.add(follower, eg.Coupling("gear", follower, 2 * x))
+    best = eg.optimize(model, (0, 1), EFFORT + (m - 2) ** 2, unknown=[m], intervals=5)
+    assert best.parameters["m"] == pytest.approx(2)
+
+
+@pytest.mark.parametrize("length", [1, sp.Symbol("L") + eg.t**2])
+def test_constraints_that_cease_to_be_redundant_are_refused(length):
+    model, cost = tied_sleds()
+    model.add(eg.Constraint("second", model["w"].q - x - length))
+    start = {"x": 0, "x_dot": 0}
+    with pytest.raises(eg.SolverError, match="has a residual"):
+        eg.optimize(model, (0, 1), cost, start=start, unknown="L", intervals=5)
+
+
+def test_a_motion_across_a_singularity_of_the_chosen_speeds_is_refused():
+    model = sled(lambda rail: eg.Speed("v", sp.cos(rail.q) * rail.u))
+    with pytest.raises(eg.SolverError, match="'v' is singular by t"):
+        eg.optimize(model, (0, 1), EFFORT, end=[2.5, 0], intervals=11)
+
+
 def test_new_values_reach_a_parameter_that_follows_an_unknown():
     m, density, size, width = sp.symbols("m density size width")
     values = {m: density * size, size: 2 * width, density: 1, width: 1}
@@ -411,6 +451,11 @@ def test_a_corner_in_a_motion_is_refused_only_if_it_gives_an_impulse(how):
     for motion in (sp.Max(eg.t - 2, 0) + eg.t**4, ramp**4 + eg.t**2):
         best = eg.optimize(carried(motion, how), (0, 1), EFFORT, intervals=20)
         assert best["x"][-1] == pytest.approx(-float(motion.subs(eg.t, 1)), rel=1e-4)
+
+
+def test_a_jump_in_a_motion_warns():
+    with pytest.warns(eg.EomgenWarning, match="jump of 1 in its position at t = 0.43"):
+        eg.optimize(carried(sp.Heaviside(eg.t - 0.43), "prescribed"), (0, 1), EFFORT, intervals=5)
 
 
 def test_it_warns_where_the_model_or_a_table_ends():

@@ -94,7 +94,9 @@ def _sampled(problem: Problem, given: GivenInputs) -> tuple[Array, ...]:
     if compiled.layout.constraint_parts:
         for time, state in zip(times, y, strict=True):
             Assembly(compiled, time).solve_nearby(state, np.zeros(len(space), bool))
-    changed = problem.varied(random.uniform(size=SAMPLES) / 10)
+    values, fractions = compiled.values, random.uniform(size=SAMPLES) / 10
+    own = enumerate(x for x in map(name_of, problem.unknown) if x in values)
+    changed = problem.at({x: values[x] + (values[x] or 1) * fractions / (k + 1) for k, x in own})
     # In any units, the controls count at the largest size, and swamp nothing at the least.
     sizes = np.append(0, np.logspace(-6, 12, SAMPLES - 1))
     controls = {x: sizes * random.uniform(0.5, 1, SAMPLES) for x in problem.controls}

@@ -52,16 +52,14 @@ class Optimum(Trajectory):
         tuned = {name: x.subs(gains) for name, x in given.laws.items() if x.has(*gains)}
         self.controls: Any = given.with_controls(controls | tuned)
 
-        compiled = problem.compiled
-        if own := {k: x for k, x in self.parameters.items() if k in compiled.parameter_names}:
-            try:
-                compiled = compiled.with_values(own)
-            except ModelError as error:
-                found = ", ".join(f"{name} = {x:.6g}" for name, x in own.items())
-                raise SolverError(
-                    f"The solver came to {found}, which the model cannot have. Give `bounds` that "
-                    f"keep each unknown in its range.\n{error}"
-                ) from None
+        try:
+            compiled = problem.at(self.parameters)
+        except ModelError as error:
+            found = ", ".join(f"{name} = {x:.6g}" for name, x in self.parameters.items())
+            raise SolverError(
+                f"The solver came to {found}, which the model cannot have. Give `bounds` that "
+                f"keep each unknown in its range.\n{error}"
+            ) from None
         y = z[mesh.columns("y")]
         compiled.space.complete(y, np.zeros(y.shape[1], bool))
         states = np.hstack([y, np.zeros((len(t), len(compiled.layout.forces)))])

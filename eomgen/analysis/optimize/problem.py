@@ -81,12 +81,12 @@ class Problem:
                 moving.add(name)
         return found
 
-    def varied(self, fractions: Array) -> CompiledModel:
-        """Return the model with its unknown parameters changed by each of these fractions."""
+    def at(self, unknown: Mapping[str, Any]) -> CompiledModel:
+        """Return the model with these unknowns, of which some may be only in others' values."""
         compiled = self.compiled
-        own = [x for x in map(name_of, self.unknown) if x in compiled.parameter_names]
-        changes = {x: (compiled.values[x] or 1) * fractions / (k + 1) for k, x in enumerate(own)}
-        return compiled.with_values({x: compiled.values[x] + changes[x] for x in own})
+        if not (own := {name: x for name, x in unknown.items() if name in compiled.values}):
+            return compiled
+        return CompiledModel(compiled.cache, {**compiled.given, **own}, compiled.asked_threads)
 
     def hold(self, start: Any, end: Any) -> None:
         self._hold(self._own_start() if start is None else start, "start", self.held[0], Initial)
@@ -99,18 +99,15 @@ class Problem:
         start = dict(zip(space.names, y, strict=True))
         if not self.unknown:
             return start
-        written = {name_of(k): x for k, x in layout.model.initial.items() if self._is_unknown(x)}
-        try:
-            other = self.varied(np.array(1e-3))
-            moved = assembled(other, {}, {"t": self.span.start}, None)
-        except (ModelError, SolverError):  # The model holds those unknowns where they are.
-            return start | written
+        written = {name_of(k): x for k, x in layout.initial.items() if self._is_unknown(x)}
         least = 1e-9 * compiled.units + 1e-12 * abs(y)
-        for name, value, tolerance in zip(space.names, moved, least, strict=True):
-            wanted = evaluated(written.get(name, start[name]), other.values, repr(name))
-            if abs(value - wanted) > tolerance:
-                del start[name]
-                written.pop(name, None)
+        for values, moved in self._nearby_starts():
+            for name, value, tolerance in zip(space.names, moved, least, strict=True):
+                if name in start:
+                    wanted = evaluated(written.get(name, start[name]), values, repr(name))
+                    if abs(value - wanted) > tolerance:
+                        del start[name]
+                        written.pop(name, None)
 
         following = np.isin(space.names, list(start), invert=True)
         if following.any() and not self._are_fixed_by_constraints(y, following):
@@ -119,6 +116,19 @@ class Problem:
                 "the unknown parameters. Give a `start` that holds only what is to stay."
             )
         return start | written
+
+    def _nearby_starts(self) -> Iterator[tuple[Mapping[str, Array], Array]]:
+        """Yield the values and the start with each unknown changed a little, if it can be."""
+        values = self.compiled.values
+        for name in (x for x in map(name_of, self.unknown) if x in values):
+            for fraction in (1e-3, -1e-3):  # It may be at one end of its range.
+                try:
+                    other = self.at({name: values[name] + (values[name] or 1) * fraction})
+                    moved = assembled(other, {}, {"t": self.span.start}, None)
+                except (ModelError, SolverError):
+                    continue
+                yield other.values, moved
+                break
 
     def _are_fixed_by_constraints(self, y: Array, entries: Mask) -> bool:
         compiled, space, time = self.compiled, self.compiled.space, self.span.start

@@ -69,7 +69,9 @@ def _motion_sizes(mesh: Collocation, z: Array) -> Array:
     turning = space.turning[: len(sizes)]
     for group in (turning, ~turning):
         usual, moved = (x[group].max(initial=0) for x in (compiled.scales[: len(sizes)], sizes))
-        sizes[group] = moved if moved > 1e-13 * usual else usual
+        # A motion that is lost in its coordinates' rounding is no measure of the errors.
+        far = np.abs(y[:, space.coordinates][:, group[space.coordinates]]).max(initial=0)
+        sizes[group] = moved if moved > max(1e-13 * usual, 1e-10 * far) else max(moved, usual)
     sizes[space.speeds] /= duration
     return sizes
 

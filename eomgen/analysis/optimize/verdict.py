@@ -11,11 +11,16 @@ from eomgen.analysis.optimize.optimum import Optimum
 from eomgen.analysis.optimize.problem import shortened
 from eomgen.analysis.optimize.scaled import HELD, Outcome
 from eomgen.analysis.optimize.scaling import is_far_larger
+from eomgen.codegen.numpy.backend import NUMPY
 from eomgen.errors import ModelError, SolverError, warn
 from eomgen.graph.switches import switches
+from eomgen.runtime.assembly import Assembly
 from eomgen.runtime.dynamics import as_compiled
+from eomgen.runtime.faults import CONFLICT, conflicts, singular_steps
 from eomgen.runtime.inputs import Inputs
+from eomgen.runtime.projection import project
 from eomgen.simulation.corners import find_corners, has_impulses
+from eomgen.simulation.jumps import check_jumps
 from eomgen.simulation.options import checked_options
 from eomgen.simulation.validity import check_margins
 
@@ -60,8 +65,14 @@ def judged(found: Outcome, mesh: Collocation, given: GivenInputs, tolerance: flo
         )
         failure.iterate = best
         raise failure
+    if fault := _hidden_fault(best, mesh, tolerance):
+        failure = SolverError(fault)
+        failure.iterate = best
+        raise failure
     given.check_along(best.t, best.y)
-    check_margins(as_compiled(best.dynamics), best.t, best.__getitem__)
+    compiled = as_compiled(best.dynamics)
+    check_margins(compiled, best.t, best.__getitem__)
+    check_jumps(Inputs(compiled, best.controls), (), lambda: (best.t, best.y, best.inputs))
     if status == ipopt.NEARLY_SOLVED:
         cure = "A corner in the model or the cost may be in the way: smooth it"
         warn(
@@ -95,10 +106,29 @@ def _refuse_impulses(best: Optimum) -> None:
     if (jumps := np.argwhere(abs(changes) > sizes)).size:
         corner, entry = jumps[0]
         raise ModelError(
-            f"A motion or a constraint has a corner at t = {after[corner]:.6g}, where "
+            f"A motion or a constraint has a corner at t = {before[corner]:.6g}, where "
             f"{compiled.state_names[entry]!r} jumps, and optimize() needs a smooth model. Round "
-            "the corner off, or optimise each side of it."
+            "the corner off, or keep its time out of `t_span`."
         )
+
+
+def _hidden_fault(best: Optimum, mesh: Collocation, tolerance: float) -> str | None:
+    """The solver sees no singularity, nor a constraint that was redundant in the model's start."""
+    compiled, seen = as_compiled(best.dynamics), mesh.functions.local["multipliers"]
+    if found := singular_steps(compiled, best.t, best.y, NUMPY):
+        return found[0]
+    if seen.stop - seen.start == len(compiled.derived.shared.constraints.rows):
+        return None
+    t, y = best.t[::2], best.y[::2]  # The constraints hold at the nodes.
+    near = project(compiled, t, y)
+    is_near = abs(near - y) <= max(1e-3, 100 * tolerance) * (np.ptp(y, axis=0) + compiled.units)
+    for i in np.flatnonzero(~is_near.all(axis=1)):
+        if fault := Assembly(compiled, t[i]).fault(y[i], CONFLICT):
+            return (
+                f"At t = {t[i]:.6g}, {fault}. Constraints that are redundant must stay so at every "
+                "time, and whatever the unknowns: write lengths that must be equal with one symbol."
+            )
+    return conflicts(compiled, t, near, NUMPY).get(0)
 
 
 def _cure(found: Outcome, mesh: Collocation, is_feasible: bool) -> str:
