@@ -474,6 +474,22 @@ def test_an_input_function_is_resolved_however_late_the_end_may_be():
     assert_replays(eg.optimize(windy, (0, (0.1, 1000)), final(eg.t), end=[1, 0], **options), 1e-3)
 
 
+def test_a_free_end_slides_along_an_input_function_as_along_its_formula():
+    windy, cost = sled(lambda rail: eg.Actuator("wind", rail)), EFFORT + final(eg.t)
+    found, expected = (
+        eg.optimize(windy, (-3, (None, 1)), cost, end=[1, 0], inputs={"wind": wind}).cost
+        for wind in (lambda t, y: np.sin(3 * t), sp.sin(3 * eg.t))
+    )
+    assert found == pytest.approx(expected)
+    with pytest.raises(eg.ArgumentError, match="'wind' is not finite at t = 2"):
+        eg.optimize(windy, (0, (1, 3)), cost, inputs={"wind": lambda t, y: np.nan if t > 2 else 0})
+
+
+def test_a_motion_that_takes_no_time_is_refused():
+    with pytest.raises(eg.SolverError, match="takes no time"):
+        eg.optimize(sled(), (5, (5, 6)), final(eg.t))
+
+
 def test_a_cost_that_is_not_linear_in_its_measures():
     """The effort 12 / T³, times T⁴, plus 3 / T, is least at T = 1/2."""
     T = final(eg.t)

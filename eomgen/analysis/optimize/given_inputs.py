@@ -1,15 +1,18 @@
 """The inputs that are given and not optimised, as laws that have derivatives."""
 
 from collections.abc import Hashable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import scipy
 
 from eomgen.analysis.optimize.problem import Span
 from eomgen.dynamics.derivation import Derivation
 from eomgen.errors import ArgumentError, listed
 from eomgen.graph.nodes import Node, Scalar
-from eomgen.graph.tabulation import polyline
+from eomgen.graph.spline import PiecewisePolynomial
+from eomgen.graph.tabulation import continued, polyline
 from eomgen.model.symbols import name_of
 from eomgen.numerics.arrays import Array
 from eomgen.numerics.labels import by_label, is_foreign
@@ -36,17 +39,22 @@ class GivenInputs:
         taken |= {rates[name] for name in taken & rates.keys()}
         self.controls = names[:] if given is None else [x for x in names if x not in taken]
         self.constants, self.laws = laws.constant, {names[i]: x for i, x in laws.feedback.items()}
-        tables = dict(laws.tables)
+        self._tables = {i: polyline(names[i], *table) for i, table in laws.tables.items()}
         self._sampled = [i for i in range(len(names)) if {i, None} & laws.functions.keys()]
         if self._sampled:
             if span.longest == np.inf:
                 raise ArgumentError("An input is a function, so `t_span` needs a latest end.")
             times = _sample_times(span, SAMPLES * count)
             y = compiled.space.neutral()
-            self._check_open_loop(times[:: count // 2 + 1], y + np.cos(np.arange(len(y))))
             values = self._called(times, y)
-            tables |= {i: (times, values[:, i]) for i in self._sampled}
-        self._tables = {i: polyline(names[i], *table) for i, table in tables.items()}
+            for time in times[~np.isfinite(values).all(axis=1)]:
+                raise ArgumentError(
+                    f"A function for {listed(names[i] for i in self._sampled)} is not finite at "
+                    f"t = {time:.6g}. It must hold only t, and be defined up to the latest end."
+                )
+            self._check_open_loop(times[:: count // 2 + 1], y + np.cos(np.arange(len(y))))
+            table = _rounded if span.is_free else polyline
+            self._tables |= {i: table(names[i], times, values[:, i]) for i in self._sampled}
 
     @property
     def key(self) -> Hashable:
@@ -92,13 +100,19 @@ class GivenInputs:
         return self._laws.without_feedback().controlled(t, y)
 
 
+def _rounded(name: str, times: Array, values: Array) -> PiecewisePolynomial:
+    """A free end slides the mesh along a table, and would stall the solver at its corners."""
+    pieces = scipy.interpolate.PchipInterpolator(times, values).c[::-1].T
+    return replace(continued(times.tolist(), pieces.tolist()), name=name)
+
+
 def _sample_times(span: Span, steps: int) -> Array:
     """Return times that cut the motion into so many steps, or into more whatever its free end."""
     if not span.is_free:
         return span.start + np.linspace(0, span.longest, steps + 1)
     times, last = np.zeros(0), span.longest
     while last > max(span.shortest, SHORTEST * span.longest):
-        # Far finer, since a free end slides the mesh across the corners between samples.
+        # Far finer, since the mesh's points then fall between the samples.
         times = np.append(np.linspace(0, last, 25 * steps + 1), times[times > 1.0001 * last])
         last /= 5
-    return span.start + times
+    return np.unique(span.start + times)  # A late start rounds the first ones together.

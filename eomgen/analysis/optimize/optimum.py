@@ -37,6 +37,11 @@ class Optimum(Trajectory):
         self, mesh: Collocation, given: GivenInputs, z: Array, iterations: int, error: float
     ) -> None:
         problem, t = mesh.problem, mesh.times(z)
+        if (np.diff(t) <= 0).any():
+            raise SolverError(
+                "The solver came to a motion that takes no time. Give `t_span` an earliest end "
+                "after its start, or a nearer `guess`."
+            )
         shared = dict(zip(mesh.shared_names, z[mesh.shared].tolist(), strict=False))
         self.parameters = {name: shared[name] for name in map(name_of, problem.unknown)}
         mesh.track(z := z.copy())
