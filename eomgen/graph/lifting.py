@@ -46,7 +46,9 @@ def named_steps(
     A node is a step if `names` names it, if it is used more than once, or if it has grown long.
     No step takes a name in `taken`.
     """
-    nodes = reachable(results, {x.args[0] for x in reachable(results) if x.op == "grid"})
+    nodes = reachable(results)
+    if expansions := {x.args[0] for x in nodes if x.op == "grid"}:  # A grid prints by its name.
+        nodes = reachable(results, expansions)
     operands = (a for node in nodes if node.op != "neg" for a in node.args)
     uses = Counter(map(unsigned, [*results, *operands]))
     signed = {unsigned(node): (node.op == "neg", name) for node, name in names.items()}

@@ -99,7 +99,8 @@ def test_every_function_of_the_graph(language, tmp_path):
         assert_allclose(values, [float(v) if v.is_real else np.nan for v in exact], atol=1e-14)
     (function,) = Contents(eg.derive(model), {}, None, [], outputs).functions
     untried = FUNCTIONS.keys() - {node.op for node in function.program.nodes}
-    assert untried == {"pi", "named", "grid", "inverse"}  # Only derivatives hold the last.
+    # Three fold away, and only derivatives hold the last.
+    assert untried == {"pi", "named", "grid", "inverse"}
 
 
 def test_non_smooth_laws_have_finite_derivatives(language, tmp_path):
