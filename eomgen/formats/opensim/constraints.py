@@ -60,14 +60,16 @@ def _is_driven(coordinate: Element) -> bool:
 def _determined(document: OsimDocument) -> set[str]:
     """Return the coordinates that are locked or prescribed, or follow only such as are."""
     found = {element_name(x) for x in all_coordinates(document) if _is_driven(x)}
-    couplers = [*filter(is_enabled, document.of_kind("coordinatecouplerconstraint"))]
     tags = "dependent_coordinate_name", "independent_coordinate_names"
-    for element in couplers * len(couplers):  # A chain of them may be listed in any order.
-        follower, leaders = (
-            {path.rpartition("/")[2] for path in text_of(element, tag).split()} for tag in tags
-        )
-        if leaders <= found:
-            found |= follower
+    couplers = [
+        [{path.rpartition("/")[2] for path in text_of(element, tag).split()} for tag in tags]
+        for element in filter(is_enabled, document.of_kind("coordinatecouplerconstraint"))
+    ]
+    # A chain of them may be listed in any order.
+    while new := {
+        q for follower, leaders in couplers if leaders <= found for q in follower - found
+    }:
+        found |= new
     return found
 
 
