@@ -58,14 +58,14 @@ def judged(found: Outcome, mesh: Collocation, given: GivenInputs, tolerance: flo
         worst = scaled.describe(int(excesses.argmax()), z)
         if is_feasible:
             worst = f"The constraints are met: at worst, {worst[0].lower()}{worst[1:]}"
-        failure = SolverError(
+        fault: str | None = (
             f"No optimum was found: the solver stopped after {iterations} iterations, as {reason}. "
             f"{worst}. {_cure(found, mesh, is_feasible)}. This error's `iterate` is "
             "the last motion."
         )
-        failure.iterate = best
-        raise failure
-    if fault := _hidden_fault(best, mesh, tolerance):
+    else:
+        fault = _hidden_fault(best, mesh, tolerance)
+    if fault:
         failure = SolverError(fault)
         failure.iterate = best
         raise failure
